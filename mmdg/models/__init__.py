@@ -1,0 +1,1 @@
+"""Detector wrappers and the parts that they are built from."""
