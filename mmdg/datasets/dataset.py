@@ -1,0 +1,186 @@
+"""The base of every data set: from a reader's records to MMDetection's ``data_info``."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from mmengine.dataset import BaseDataset
+
+from mmdg.errors import MmdgError, UnreadableImage
+
+from .classes import ClassMap, as_names
+from .counts import Counts, excerpt
+from .geometry import fit_box, upright_boxes
+from .images import ImageHeader, Turn, image_header
+from .record import Listing, Record
+from .translations import use_translations
+
+
+def check_choice(argument: str, value: Any, choices: Sequence) -> None:
+    if value not in choices:
+        raise MmdgError(f"`{argument}` is {value!r}. Choose one of {', '.join(map(repr, choices))}.")
+
+
+class DomainDataset(BaseDataset):
+    """Images of one domain. A subclass implements `read`; ``counts`` says what was found.
+
+    Args:
+        location: The file or folder that messages name.
+        protocol: The choices that a score on this data set depends on.
+        published_images: The size of the benchmark, to compare with.
+        classes: The detector's class names, in order. None takes the data set's own.
+        aliases: From a name in the data set to one of ``classes``.
+        ignore_classes: Names whose boxes are dropped.
+        labelled: False leaves the labels unread.
+        translations: A folder with a restyled copy of each image at its ``relative_path``.
+        box_frame: "upright" or "stored": where boxes lie in an image that EXIF turns, if no size tells.
+        wrong_size: "keep_boxes" or "scale_boxes", for images of another size than their labels state.
+        indices: Keep the first so many images (the last, if negative), or those at these positions.
+    """
+
+    synonyms: ClassVar[Mapping[str, Sequence[str]]] = {}
+
+    def __init__(
+        self,
+        location: str | Path,
+        protocol: Mapping[str, str | float] | None = None,
+        published_images: int | None = None,
+        *,
+        classes: Sequence[str] | None = None,
+        aliases: Mapping[str, str] | None = None,
+        ignore_classes: Sequence[str] = (),
+        labelled: bool = True,
+        translations: str | Path | None = None,
+        box_frame: str | None = None,
+        wrong_size: str | None = None,
+        indices: int | Sequence[int] | None = None,
+        pipeline: Sequence[dict | Callable] = (),
+        test_mode: bool = False,
+        lazy_init: bool = False,
+    ) -> None:
+        check_choice("box_frame", box_frame, (None, "upright", "stored"))
+        check_choice("wrong_size", wrong_size, (None, "keep_boxes", "scale_boxes"))
+        self.location = Path(location).expanduser()
+        details = "".join(f", {key}={value}" for key, value in (protocol or {}).items())
+        self.title = f"{type(self).__name__}({self.location}{details})"
+        self.labelled, self.translations, self.indices = labelled, translations, indices
+        self.box_frame, self.wrong_size = box_frame, wrong_size
+        self.counts = Counts(published_images=published_images)
+        self._classes = None if classes is None else as_names(classes)
+        self._aliases, self._ignored = dict(aliases or {}), as_names(ignore_classes or ())
+        metainfo = dict(classes=self._classes or (), scored_classes=(), protocol=dict(protocol or {}))
+        super().__init__(metainfo=metainfo, pipeline=list(pipeline), test_mode=test_mode, lazy_init=lazy_init)
+
+    def read(self) -> Listing:
+        """List the images, with their labels only if ``self.labelled``."""
+        raise NotImplementedError
+
+    def get_cat_ids(self, idx: int) -> list[int]:
+        return [instance["bbox_label"] for instance in self.get_data_info(idx)["instances"]]
+
+    def load_data_list(self) -> list[dict]:
+        listing = self.read()
+        own = listing.classes
+        if own is None:
+            own = sorted({box.name for record in listing.records for box in record.boxes})
+        names = ClassMap(own, self._classes, self._aliases, self._ignored, self.synonyms)
+        scored = names.scored_classes if self.labelled else ()
+        self._metainfo.update(classes=names.classes, scored_classes=scored)
+
+        boxes = Counter(dict.fromkeys(scored, 0))
+        self.counts = Counts(published_images=self.counts.published_images, boxes=boxes)
+        for message in listing.labels_without_image:
+            self.counts.note("labels_without_image", message)
+        infos = self._data_infos(listing, names)
+        self.counts.images = len(infos)
+        self._refuse_many_problems(len(listing.records))
+        self.counts.log(self.title, self.labelled)
+
+        infos = self._select(infos)
+        if self.translations is not None:
+            use_translations(infos, Path(self.translations).expanduser())
+        return infos
+
+    def _data_infos(self, listing: Listing, names: ClassMap) -> list[dict]:
+        infos: dict[str, dict] = {}
+        for position, record in enumerate(listing.records):
+            relative_path = listing.relative_path(record)
+            if relative_path in infos:
+                self.counts.note("repeated_images", record.path)
+            elif header := self._header(record):
+                infos[relative_path] = dict(
+                    img_path=str(record.path),
+                    source_path=str(record.path),
+                    relative_path=relative_path,
+                    img_id=position if record.image_id is None else record.image_id,
+                    width=header.size[0],
+                    height=header.size[1],
+                    instances=self._instances(record, header, names) if self.labelled else [],
+                )
+        return list(infos.values())
+
+    def _header(self, record: Record) -> ImageHeader | None:
+        try:
+            return image_header(record.path)
+        except UnreadableImage as error:
+            size = record.stated_size if record.path.is_file() else None
+            self.counts.note("corrupt_images" if size else "skipped_images", error)
+            return ImageHeader(size, Turn()) if size else None
+
+    def _instances(self, record: Record, header: ImageHeader, names: ClassMap) -> list[dict]:
+        counts, instances = self.counts, []
+        if record.label_file is None:
+            counts.note("no_label_file", record.path)
+        for box in upright_boxes(record, header, self.box_frame, self.wrong_size, counts):
+            label = names.label(box.name, record.label_file)
+            if label is None:
+                counts.dropped_boxes[box.name] += 1
+            elif corners := fit_box(box, record, header.size, counts):
+                flag = int(box.difficult or box.crowd)
+                instance = dict(bbox=list(corners), bbox_label=label, ignore_flag=flag, crowd=box.crowd)
+                instances.append(instance if box.area is None else dict(instance, area=box.area))
+                counts.boxes[names.classes[label]] += 1
+                counts.flagged_boxes += flag
+        counts.images_without_objects += not instances
+        return instances
+
+    def _refuse_many_problems(self, listed: int) -> None:
+        """A few odd files are ordinary. Many mean that the data set is not what the config says."""
+        counts, few = self.counts, max(5, listed // 100)
+
+        def refuse(kind: str, allowed: int, problem: str, fix: str) -> None:
+            if len(found := counts.problems.get(kind, [])) > allowed:
+                raise MmdgError(f"{self.title}: {problem}: {len(found):,}{excerpt(found)}\n{fix}")
+
+        refuse(
+            "skipped_images",
+            0 if self.test_mode or not counts.images else few,
+            "missing or unreadable images",
+            "Check the paths, then restore the files or take them out of the data set.",
+        )
+        refuse(
+            "wrong_size",
+            few,
+            "images of another size than their labels state",
+            'Set `wrong_size="scale_boxes"` if the images were resized after labelling, '
+            'or "keep_boxes" if only the stated sizes are wrong.',
+        )
+        refuse(
+            "bad_boxes",
+            max(5, counts.boxes.total()),
+            "most boxes are empty, reversed or outside the image",
+            "Check the order and the units of the coordinates.",
+        )
+        if not counts.images:
+            raise MmdgError(f"{self.title}: found no images. Check the path and the split.")
+
+    def _select(self, infos: list[dict]) -> list[dict]:
+        indices, count = self.indices, len(infos)
+        if indices is None:
+            return infos
+        if not indices or not (isinstance(indices, int) or all(-count <= i < count for i in indices)):
+            raise MmdgError(f"{self.title}: `indices` must select some of its {count:,} images.")
+        if isinstance(indices, int):
+            return infos[:indices] if indices > 0 else infos[indices:]
+        return [infos[i] for i in indices]
