@@ -1,1 +1,17 @@
 """Detector wrappers and the parts that they are built from."""
+
+from .backbones import VGG16, VGG16BBoxHead
+from .detectors import DetectorWrapper, SingleNetworkDetector, TeacherStudentDetector
+from .discriminators import DomainDiscriminator, MultiViewDomainClassifier
+from .losses import DensityRatioLoss
+
+__all__ = [
+    "VGG16",
+    "DensityRatioLoss",
+    "DetectorWrapper",
+    "DomainDiscriminator",
+    "MultiViewDomainClassifier",
+    "SingleNetworkDetector",
+    "TeacherStudentDetector",
+    "VGG16BBoxHead",
+]

@@ -1,0 +1,4 @@
+# Oracle: trained on the target's labels, which no method may use.
+_base_ = "faster_rcnn_vgg16_source_city2foggy.py"
+
+train_dataloader = dict(dataset=dict(domains=dict(source=dict(_base_.target, labelled=True))))

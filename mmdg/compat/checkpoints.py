@@ -1,0 +1,75 @@
+"""Reads checkpoints safely, for mmdg and for mmengine's ``load_from``, ``resume`` and ``init_cfg``."""
+
+import hashlib
+import pickle
+import re
+import struct
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.runner import CheckpointLoader
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from ..errors import MmdgError
+from .unpickling import safe_load
+
+_DAMAGE = (EOFError, LookupError, OSError, RuntimeError, ValueError, SafetensorError, struct.error)
+
+
+@CheckpointLoader.register_scheme(prefixes="", force=True)
+def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
+    """Load a ``.pth`` or ``.safetensors`` file without running anything that it holds."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise MmdgError(f"{path}: no such checkpoint file.")
+    try:
+        checkpoint = load_file(path) if path.suffix == ".safetensors" else safe_load(path, map_location)
+    except (pickle.UnpicklingError, *_DAMAGE) as error:
+        if found := re.search(r"GLOBAL (\S+)|(getattr\(.*\)) is not allowed", str(error)):
+            raise MmdgError(
+                f"{path}: the checkpoint asks for {found[1] or found[2]}, which could run code, so it was "
+                "not loaded. Ask its author for a file that holds only the weights."
+            ) from None
+        if isinstance(error, PermissionError | torch.cuda.OutOfMemoryError):
+            raise
+        raise MmdgError(
+            f"{path}: the file is truncated or is not a checkpoint ({path.stat().st_size:,} bytes). "
+            "Copy it again, or use an earlier one."
+        ) from error
+    if not isinstance(checkpoint, dict):
+        raise MmdgError(f"{path}: the file holds a {type(checkpoint).__name__}, not a model's weights.")
+    if isinstance(checkpoint.get("meta"), dict):
+        checkpoint["meta"].pop("config", None)  # Runner.resume would execute it
+    return checkpoint
+
+
+@CheckpointLoader.register_scheme(prefixes=("http://", "https://"), force=True)
+def read_from_url(url: str, map_location: Any = "cpu") -> dict[str, Any]:
+    """Download once into torch's cache. mmengine's own loader would unpickle the file unsafely."""
+    suffix = ".safetensors" if url.endswith(".safetensors") else ".pth"
+    path = Path(torch.hub.get_dir(), "checkpoints", hashlib.sha256(url.encode()).hexdigest()[:32] + suffix)
+    if not path.is_file():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        torch.hub.download_url_to_file(url, str(path))
+    return read_checkpoint(path, map_location)
+
+
+@CheckpointLoader.register_scheme(prefixes="hf://", force=True)
+def read_from_hub(name: str, map_location: Any = "cpu") -> dict[str, Any]:
+    """``hf://timm/resnet18.tv_in1k`` is that model's ``model.safetensors`` on the Hugging Face hub."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    model = name.removeprefix("hf://")
+    path = try_to_load_from_cache(model, "model.safetensors")
+    if not isinstance(path, str):
+        try:
+            path = hf_hub_download(model, "model.safetensors")
+        except Exception as error:  # the hub's errors share no base class across its versions
+            raise MmdgError(
+                f"The pretrained weights {model} could not be downloaded ({type(error).__name__}). Fetch "
+                f"https://huggingface.co/{model}/resolve/main/model.safetensors on another machine, and put "
+                f"its path in place of {name} in the config."
+            ) from error
+    return read_checkpoint(path, map_location)

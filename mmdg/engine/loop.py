@@ -1,0 +1,153 @@
+"""The training loop of every method."""
+
+import math
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.registry import LOOPS
+from mmengine.dist import get_rank
+from mmengine.model import MMDistributedDataParallel, is_model_wrapper
+from mmengine.runner import BaseLoop, Runner
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+
+from ..datasets.sampler import DomainBatchSampler
+from ..errors import MmdgError
+from .guards import NonFiniteGuard, UnreadableImageGuard
+
+_LOG_HISTORY = 1000
+
+
+def bare_model(runner: Runner) -> Any:
+    """The model without its DDP wrapper."""
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def iterations_per_step(runner: Runner) -> int:
+    return runner.optim_wrapper._accumulative_counts
+
+
+def current_step(runner: Runner) -> int:
+    """The one clock: optimizer steps since the start, skipped ones included."""
+    return runner.iter // iterations_per_step(runner)
+
+
+def iteration_seed(seed: int, rank: int, iteration: int) -> int:
+    return int(np.random.SeedSequence([seed, rank, iteration]).generate_state(1)[0])
+
+
+@LOOPS.register_module()
+class DomainTrainLoop(BaseLoop):
+    """Trains for ``max_iters`` batches, validating every ``val_interval`` and at the end.
+
+    Batches and random numbers depend on the seed, the rank and the iteration alone, so a run resumes
+    exactly and at once. A step that is not finite changes nothing. ``precision`` is "fp32" or "bf16";
+    fp16 needs loss scaling, which ``--amp`` brings.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        dataloader: Any,
+        max_iters: int,
+        val_interval: int | None = None,
+        precision: str = "fp32",
+    ) -> None:
+        if precision not in {"fp32", "bf16"}:
+            raise MmdgError(
+                f'train_cfg.precision is "fp32" or "bf16", not "{precision}". For fp16, use --amp.'
+            )
+        super().__init__(runner, dataloader)
+        if not isinstance(self.dataloader.batch_sampler, DomainBatchSampler):
+            raise MmdgError('DomainTrainLoop needs `batch_sampler=dict(type="DomainBatchSampler")`.')
+        self.max_iters, self.max_epochs, self.precision = max_iters, 1, precision
+        self.val_interval, self.val_begin = val_interval or max_iters, 1
+        self._iter = self._epoch = 0  # Runner.resume sets these
+        self.stop_training = False  # EarlyStoppingHook sets this
+        self.stepped = False
+        """Whether the last iteration changed the weights."""
+        self._non_finite = NonFiniteGuard(bare_model(runner))
+        self._unreadable = UnreadableImageGuard(len(self.dataloader.dataset))
+        runner.visualizer.dataset_meta = self.dataloader.dataset.metainfo
+
+    @property
+    def iter(self) -> int:
+        return self._iter
+
+    @property
+    def epoch(self) -> int:
+        return self._epoch
+
+    def run(self) -> nn.Module:
+        runner = self.runner
+        runner.model = _allow_idle_modules(runner.model)
+        late = getattr(bare_model(runner), "domain_start_steps", {})
+        joins_at = {domain: step * iterations_per_step(runner) for domain, step in late.items()}
+        self.dataloader.batch_sampler.plan(range(self._iter, self.max_iters), runner.seed, joins_at)
+        runner.call_hook("before_train")
+        runner.call_hook("before_train_epoch")
+        runner.model.train()
+        for batch in self.dataloader:
+            self.run_iter(batch)
+            if self._iter % self.val_interval == 0 or self._iter == self.max_iters:
+                if runner.val_loop is not None:
+                    runner.val_loop.run()
+                runner.model.train()
+            if self.stop_training:
+                break
+        runner.call_hook("after_train_epoch")
+        runner.call_hook("after_train")
+        return runner.model
+
+    def run_iter(self, batch: dict[str, Any]) -> None:
+        runner, optimizer = self.runner, self.runner.optim_wrapper
+        self._unreadable.observe(batch["data_samples"])
+        runner.call_hook("before_train_iter", batch_idx=self._iter, data_batch=batch)
+        if self._iter % iterations_per_step(runner) == 0:
+            self._non_finite.begin()
+        values = self._backward(batch)
+        self._non_finite.observe(values, batch["data_samples"])
+        self.stepped = False
+        if optimizer.should_update():
+            self.stepped = self._non_finite.accept(
+                current_step(runner), getattr(optimizer, "loss_scaler", None)
+            )
+            if self.stepped:
+                optimizer.step()
+            optimizer.zero_grad()
+        finite = {name: value for name, value in values.items() if math.isfinite(value)}
+        runner.call_hook("after_train_iter", batch_idx=self._iter, data_batch=batch, outputs=finite)
+        for history in runner.message_hub.log_scalars.values():
+            history.max_length = _LOG_HISTORY  # each update copies the whole history
+        self._iter += 1
+
+    def _backward(self, batch: dict[str, Any]) -> dict[str, float]:
+        """Add this batch's gradients, and return the values to log."""
+        runner, optimizer, model = self.runner, self.runner.optim_wrapper, bare_model(self.runner)
+        torch.manual_seed(iteration_seed(runner.seed, get_rank(), self._iter))
+        data = model.data_preprocessor(batch, True)
+        with optimizer.optim_context(runner.model), self._autocast(model):
+            loss, values = model.parse_losses(runner.model(**data, mode="loss"))
+        optimizer.backward(optimizer.scale_loss(loss))
+        numbers = torch.stack([value.detach().float() for value in values.values()]).tolist()
+        return dict(zip(values, numbers, strict=True))
+
+    def _autocast(self, model: nn.Module) -> AbstractContextManager[Any]:
+        if self.precision == "fp32":
+            return nullcontext()
+        return torch.autocast(next(model.parameters()).device.type, torch.bfloat16)
+
+
+def _allow_idle_modules(model: nn.Module) -> nn.Module:
+    """Have DDP expect modules that get no gradient, such as a discriminator during warm-up."""
+    if not isinstance(model, DistributedDataParallel) or model.find_unused_parameters:
+        return model
+    return MMDistributedDataParallel(
+        module=model.module,
+        device_ids=model.device_ids,
+        process_group=model.process_group,
+        broadcast_buffers=model.broadcast_buffers,
+        find_unused_parameters=True,
+    )

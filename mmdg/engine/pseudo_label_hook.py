@@ -1,0 +1,93 @@
+"""Shows what the teacher is teaching."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmdet.registry import HOOKS
+from mmengine.dist import is_main_process
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from ..datasets.drawing import draw_boxes, save_sheet
+from ..models.detectors.teacher_student import PSEUDO_COUNTS
+from .loop import bare_model
+
+_TOO_FEW, _TOO_MANY = 0.1, 5.0  # times the labelled images' boxes an image
+
+
+@HOOKS.register_module()
+class PseudoLabelHook(Hook):
+    """Logs pseudo-labels an image for each class, warns when they dry up or explode, and draws them.
+
+    It reports every ``interval`` iterations of mutual learning, and draws into ``pseudo_labels/`` in the
+    work folder at the first report and every ``draw_every`` reports.
+    """
+
+    priority = "HIGHEST"  # it takes the counts out of the outputs before they reach the one-line log
+
+    def __init__(self, interval: int = 50, draw_every: int = 20) -> None:
+        self.interval, self.draw_every = interval, draw_every
+        self._pseudo: list[list[float]] = []
+        self._labelled: list[np.ndarray] = []
+        self._reports = 0
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        counts = [float(outputs.pop(key)) for key in list(outputs) if key.startswith(PSEUDO_COUNTS)]
+        if not counts or not is_main_process():
+            return
+        self._pseudo.append(counts)
+        self._labelled += [
+            np.bincount(sample.gt_instances.labels.numpy(), minlength=len(counts))
+            for sample in data_batch["data_samples"]
+            if sample.domain != bare_model(runner).target
+        ]
+        if len(self._pseudo) == self.interval or self.is_last_train_iter(runner):
+            classes = runner.train_dataloader.dataset.metainfo["classes"]
+            self._report(runner, classes, np.mean(self._pseudo, axis=0), np.mean(self._labelled, axis=0))
+            if self._reports % self.draw_every == 0 or self.is_last_train_iter(runner):
+                self._draw(runner, classes, data_batch)
+            self._pseudo, self._labelled, self._reports = [], [], self._reports + 1
+
+    def _report(self, runner: Runner, classes: list[str], pseudo: np.ndarray, labelled: np.ndarray) -> None:
+        rows = list(zip(classes, pseudo, labelled, strict=False))
+        listing = ", ".join(f"{name} {found:.2f} ({known:.2f})" for name, found, known in rows)
+        runner.logger.info(f"Pseudo-labels an image (labelled images have): {listing}")
+        scalars = {f"pseudo_labels/{name}": float(found) for name, found, _ in rows}
+        runner.visualizer.add_scalars(scalars, step=runner.iter + 1)
+        found, known = pseudo.sum(), labelled.sum()
+        if found < _TOO_FEW * known:
+            advice = (
+                "The student is learning that the target is empty. Lower `model.threshold` or warm up longer."
+            )
+        elif found > _TOO_MANY * known:
+            advice = "Unless the target is that crowded, raise `model.threshold`."
+        else:
+            return
+        message = (
+            f"The teacher finds {found:.2f} boxes an image, and labelled images have {known:.2f}. {advice}"
+        )
+        runner.logger.log(logging.WARNING, message)
+
+    def _draw(self, runner: Runner, classes: list[str], batch: dict[str, Any]) -> None:
+        model = bare_model(runner)
+        data = model.data_preprocessor(batch, True)
+        weak = model.target_rows(data["data_samples"])[0][:8]
+        row = []
+        for index, found in zip(
+            weak, model.pseudo_labels(data["inputs"], data["data_samples"], weak), strict=True
+        ):
+            sample, found = data["data_samples"][index], found.cpu().numpy()
+            views = batch["inputs"][sample.image]
+            views = views if views.ndim == 4 else views[None]
+            boxes = (
+                found.bboxes * views.shape[-1] / sample.img_shape[1]
+            )  # the preprocessor may have resized it
+            images = (np.ascontiguousarray(view.permute(1, 2, 0).byte().numpy()) for view in views)
+            row.append([draw_boxes(image, boxes, found.labels, classes, found.scores) for image in images])
+        path = Path(runner.work_dir, "pseudo_labels", f"iter_{runner.iter + 1}.jpg")
+        path.parent.mkdir(exist_ok=True)
+        save_sheet(row, path, column_titles=["teacher's view", "student's view"][: len(row[0])])

@@ -1,0 +1,7 @@
+"""Wrappers around an ordinary detector."""
+
+from .base import DetectorWrapper
+from .single_network import SingleNetworkDetector
+from .teacher_student import TeacherStudentDetector
+
+__all__ = ["DetectorWrapper", "SingleNetworkDetector", "TeacherStudentDetector"]

@@ -1,0 +1,43 @@
+"""The one module that knows how MMDetection's detector families differ."""
+
+from typing import Any
+
+from mmdet.models.detectors import DetectionTransformer
+from torch import nn
+
+
+def roi_stages(detector: Any) -> list[tuple[nn.Module, Any]]:
+    """The RoI extractor and box head of each stage: none for one-stage detectors, several for cascades."""
+    head = getattr(detector, "roi_head", None)
+    if head is None:
+        return []
+    if isinstance(head.bbox_head, nn.ModuleList):
+        return list(zip(head.bbox_roi_extractor, head.bbox_head, strict=True))
+    return [(head.bbox_roi_extractor, head.bbox_head)]
+
+
+def dense_head(detector: Any) -> tuple[nn.Module | None, int]:
+    """The head that predicts from whole feature maps, and the batch dimension of its outputs."""
+    head = getattr(detector, "rpn_head", None) or getattr(detector, "bbox_head", None)
+    return head, 1 if isinstance(detector, DetectionTransformer) else 0
+
+
+def instance_channels(detector: Any) -> int | None:
+    stages = roi_stages(detector)
+    return stages[0][1].fc_cls.in_features if stages else None
+
+
+def num_classes(detector: Any) -> int:
+    stages = roi_stages(detector)
+    return (stages[0][1] if stages else detector.bbox_head).num_classes
+
+
+def confident_score(detector: Any) -> float:
+    """A pseudo-label threshold that suits the head. Focal losses seldom score a true box above 0.8."""
+    stages = roi_stages(detector)
+    head = stages[-1][1] if stages else detector.bbox_head
+    return 0.4 if getattr(head.loss_cls, "use_sigmoid", False) else 0.8
+
+
+def is_classification_loss(name: str) -> bool:
+    return "loss" in name and "cls" in name

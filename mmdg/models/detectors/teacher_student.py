@@ -1,0 +1,166 @@
+"""A student and its averaged teacher: SGAT, Adaptive Teacher and their ablations."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from ...errors import MmdgError
+from ..features import to_device
+from .base import DetectorWrapper, domain_of
+from .batch import EncodedBatch, encode
+from .families import confident_score, is_classification_loss, num_classes
+from .heads import tapped
+
+PSEUDO_COUNTS = "pseudo_class_"
+"""The prefix of the logged counts of pseudo-labels an image, one for each class index."""
+
+
+@MODELS.register_module()
+class TeacherStudentDetector(DetectorWrapper):
+    """Warm-up on the labelled domains, then mutual learning on the unlabelled one (SGAT, Eq. 8).
+
+    ``detector`` is the student. ``EMATeacherHook`` keeps the clock and updates the teacher.
+
+    Args:
+        warmup_steps: Optimizer steps before the student is copied into the teacher.
+        target: The unlabelled domain, whose labels are never read. ``None`` only averages the student.
+        pseudo_weight: The paper's lambda_semi; 0 switches pseudo-labels off.
+        threshold: The least score of a pseudo-label. By default 0.8, or 0.4 for a head with sigmoid scores.
+        regression: Whether pseudo-labels also train the box regressors.
+        adversary: A ``DomainDiscriminator``, which sees the weak views.
+        weighting: A ``DensityRatioLoss``, which needs the adversary.
+    """
+
+    teacher_ready: Tensor
+
+    def __init__(
+        self,
+        detector: Mapping[str, Any],
+        warmup_steps: int,
+        target: str | None = "target",
+        pseudo_weight: float = 1.0,
+        threshold: float | None = None,
+        regression: bool = False,
+        adversary: Mapping[str, Any] | None = None,
+        weighting: Mapping[str, Any] | None = None,
+        stride: int = 16,
+    ) -> None:
+        super().__init__(detector, stride)
+        if weighting is not None and adversary is None:
+            raise MmdgError(
+                "Density ratios come from the discriminator. Set `model.weighting=None` too, or keep "
+                "`model.adversary` with `reversal=0`, which the detector does not fight."
+            )
+        self.warmup_steps, self.target = warmup_steps, target
+        self.pseudo_weight, self.regression = pseudo_weight, regression
+        self.threshold = confident_score(self.detector) if threshold is None else threshold
+        self.adversary = self._build_adversary(adversary)
+        self.weighting = None if weighting is None else MODELS.build(weighting)
+        self.teacher = copy.deepcopy(self.detector).requires_grad_(False)
+        self.teacher.eval()
+        self.teacher._is_init = True  # it starts as a copy of the student, so it needs no pretrained weights
+        self.register_buffer("teacher_ready", torch.tensor(False))
+        self.step: int | None = None
+
+    @property
+    def deployed(self) -> Any:
+        return self.teacher if self.teacher_ready else self.detector
+
+    @property
+    def domain_start_steps(self) -> dict[str, int]:
+        """For the loop, which then loads no target image during warm-up."""
+        return {} if self.target is None else {self.target: self.warmup_steps}
+
+    def train(self, mode: bool = True) -> "TeacherStudentDetector":
+        super().train(mode)
+        self.teacher.eval()
+        return self
+
+    def loss(self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample]) -> dict[str, Any]:
+        if self.step is None:
+            raise MmdgError('TeacherStudentDetector needs `custom_hooks = [dict(type="EMATeacherHook")]`.')
+        samples = batch_data_samples
+        source = [i for i, sample in enumerate(samples) if domain_of(sample) != self.target]
+        if not source:
+            raise MmdgError(
+                f'A batch holds only "{self.target}" images. Fill batches with DomainBatchSampler.'
+            )
+        if self.step < self.warmup_steps or self.target is None:
+            return self._detection_loss(encode(self.detector, batch_inputs, samples, source))[0]
+
+        weak, strong = self.target_rows(samples)
+        taught = strong if self.pseudo_weight else []
+        judged = weak if self.adversary is not None else []
+        rows = list(dict.fromkeys(source + taught + judged))
+        batch = encode(self.detector, batch_inputs, samples, rows)
+        losses, weights = self._contest(batch, self.step - self.warmup_steps)
+        first, second = slice(len(source)), slice(len(source), len(source) + len(taught))
+        losses |= self._detection_loss(batch[first], None if weights is None else weights[first])[0]
+        if taught:
+            labels = self.pseudo_labels(batch_inputs, samples, weak)
+            losses |= self._pseudo_loss(batch[second], labels, None if weights is None else weights[second])
+        return losses
+
+    def target_rows(self, samples: list[DetDataSample]) -> tuple[list[int], list[int]]:
+        """The row of each target image's weak view, and of its strong view, or the weak one if it has none."""
+        rows = [i for i, sample in enumerate(samples) if domain_of(sample) == self.target]
+        if not rows:
+            raise MmdgError(
+                f'A batch holds no image of the domain "{self.target}". Name the unlabelled domain in '
+                "`model.target`, and fill batches with DomainBatchSampler."
+            )
+        last_views = {samples[i].image: i for i in rows}
+        return [i for i in rows if not samples[i].strong], list(last_views.values())
+
+    @torch.no_grad()
+    def pseudo_labels(
+        self, inputs: Tensor, samples: list[DetDataSample], rows: list[int]
+    ) -> list[InstanceData]:
+        """The teacher's confident boxes on those rows, in the pixels of ``inputs``."""
+        unlabelled = [DetDataSample(metainfo=sample.metainfo) for sample in samples]
+        batch = encode(self.teacher, inputs, unlabelled, rows)
+        with tapped(self.teacher, batch.levels):
+            predictions = self.teacher.predict(batch.inputs, batch.samples, rescale=False)
+        return [found[found.scores > self.threshold] for found in (p.pred_instances for p in predictions)]
+
+    def _contest(self, batch: EncodedBatch, step: int) -> tuple[dict[str, Any], Tensor | None]:
+        """The adversary's loss on the weak views, and a weight for each row, which an image's views share."""
+        if self.adversary is None:
+            return {}, None
+        weak = [i for i, sample in enumerate(batch.samples) if not sample.strong]
+        is_target = to_device([batch.samples[i].domain == self.target for i in weak], batch.inputs).bool()
+        results, probabilities = self.adversary(
+            batch.image_features(self.level, self.stride, weak), is_target
+        )
+        if self.weighting is None:
+            return results, None
+        weights = self.weighting(probabilities, is_target, step)
+        results |= {"weight_min": weights.min(), "weight_max": weights.max(), "weight_std": weights.std()}
+        place = {batch.samples[row].image: number for number, row in enumerate(weak)}
+        return results, weights[to_device([place[sample.image] for sample in batch.samples], weights)]
+
+    def _pseudo_loss(
+        self, batch: EncodedBatch, labels: list[InstanceData], weights: Tensor | None
+    ) -> dict[str, Any]:
+        samples = [
+            DetDataSample(
+                metainfo=sample.metainfo, gt_instances=InstanceData(bboxes=found.bboxes, labels=found.labels)
+            )
+            for sample, found in zip(batch.samples, labels, strict=True)
+        ]
+        losses, _ = self._detection_loss(EncodedBatch(batch.inputs, samples, batch.levels), weights)
+        results = {
+            f"pseudo_{name}": self.pseudo_weight * (sum(loss) if isinstance(loss, list) else loss)
+            for name, loss in losses.items()
+            if is_classification_loss(name) or (self.regression and "loss" in name)
+        }
+        classes = torch.arange(num_classes(self.detector), device=batch.inputs.device)
+        counts = (torch.cat([found.labels for found in labels])[:, None] == classes).sum(dim=0) / len(labels)
+        results["pseudo_boxes"] = counts.sum()
+        return results | {f"{PSEUDO_COUNTS}{label}": count for label, count in enumerate(counts)}

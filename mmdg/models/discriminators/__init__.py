@@ -1,0 +1,6 @@
+"""Domain classifiers behind gradient reversal."""
+
+from .domain import DomainDiscriminator
+from .mvdc import MultiViewDomainClassifier
+
+__all__ = ["DomainDiscriminator", "MultiViewDomainClassifier"]

@@ -1,0 +1,52 @@
+"""The image-level discriminator of Adaptive Teacher and SGAT."""
+
+import torch.nn.functional as F
+from mmdet.registry import MODELS
+from torch import Tensor, nn
+
+from ..features import ImageFeatures, full_precision
+from ..gradients import reverse_gradient
+from .accuracy import balanced_accuracy
+
+
+@MODELS.register_module()
+class DomainDiscriminator(nn.Module):
+    """Tells target (1) from source (0) at each cell of a feature map (SGAT, Eq. 1 and 2).
+
+    Args:
+        loss_weight: The paper's lambda_adv.
+        reversal: The coefficient of gradient reversal. With 0 the discriminator learns, and so can give
+            density ratios, but the detector does not fight it.
+        image_channels: The width of the input, which the others follow. The detector wrapper fills it in.
+    """
+
+    def __init__(self, loss_weight: float = 0.1, reversal: float = 1.0, image_channels: int = 1024) -> None:
+        super().__init__()
+        self.loss_weight, self.reversal = loss_weight, reversal
+        wide, narrow = max(32, image_channels // 4), max(32, image_channels // 8)
+        self.layers = nn.Sequential(
+            nn.Conv2d(image_channels, wide, 3, padding=1),
+            nn.LeakyReLU(0.2),
+            nn.Conv2d(wide, narrow, 3, padding=1),
+            nn.LeakyReLU(0.2),
+            nn.Conv2d(narrow, narrow, 3, padding=1),
+            nn.LeakyReLU(0.2),
+            nn.Conv2d(narrow, 1, 3, padding=1),
+        )
+
+    def forward(self, image: ImageFeatures, is_target: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        """The weighted loss and the accuracy, and D(x) (B,): each image's mean probability, without gradient."""
+        losses, correct, probabilities = (image.values.new_zeros(len(is_target)) for _ in range(3))
+        for indices, features in image.unpadded():
+            logits = full_precision(self.layers(reverse_gradient(features, self.reversal))).flatten(1)
+            truth = is_target[indices, None].expand_as(logits)
+            cell_losses = F.binary_cross_entropy_with_logits(logits, truth.to(logits.dtype), reduction="none")
+            losses[indices] = cell_losses.mean(dim=1)
+            correct[indices] = ((logits > 0) == truth).to(logits.dtype).mean(dim=1)
+            probabilities[indices] = logits.detach().sigmoid().mean(dim=1)
+        results = {
+            "loss_adv": self.loss_weight * losses.mean(),
+            "acc_domain": balanced_accuracy(correct, is_target.long(), 2),
+            "acc_chance": losses.new_full((), 50),
+        }
+        return results, probabilities

@@ -1,0 +1,165 @@
+"""MAD's Multi-View Domain Classifier."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from mmdet.registry import MODELS
+from torch import Tensor, nn
+
+from ...errors import MmdgError
+from ..features import ImageFeatures, InstanceFeatures, full_precision, to_device
+from ..gradients import reverse_gradient
+from ..losses.mvdc import consistency_loss, domain_loss, reconstruction_loss, view_difference_loss
+from .accuracy import balanced_accuracy
+from .views import ImageView, InstanceView
+
+
+class _Verdict(NamedTuple):
+    """What all views made of a group of samples."""
+
+    losses: dict[str, Tensor]
+    latents: Tensor  # (views, N, C, ...)
+    logits: Tensor  # (views, N, K, ...)
+
+
+@MODELS.register_module()
+class MultiViewDomainClassifier(nn.Module):
+    """Removes from the features what tells the domains apart in any of several views (MAD, Eq. 5-10).
+
+    Args:
+        domains: The names that the training samples carry.
+        num_views: M.
+        image, instance: Whether to classify the feature map, and the RoIs' features.
+        loss_weight: The paper's lambda.
+        reconstruction, domain, view_difference, consistency: The weight of each term; 0 switches it off.
+            Consistency applies when both levels are on.
+        reversal: The coefficient of gradient reversal.
+        reverse_at: "latents", where the encoders help the detector to confuse the classifiers, as in the
+            authors' code; or "features", where they help the classifiers, as in Eq. 4.
+        encoder: Without encoders, the classifiers read the normalised features, as in DANN.
+        image_channels, instance_channels: The widths of the inputs. The detector wrapper fills them in.
+    """
+
+    def __init__(
+        self,
+        domains: Sequence[str] = ("source", "generated"),
+        num_views: int = 3,
+        image: bool = True,
+        instance: bool = True,
+        loss_weight: float = 0.1,
+        reconstruction: float = 1.0,
+        domain: float = 1.0,
+        view_difference: float = 1.0,
+        consistency: float = 1.0,
+        reversal: float = 0.1,
+        reverse_at: str = "latents",
+        encoder: bool = True,
+        image_channels: int = 512,
+        instance_channels: int | None = 4096,
+    ) -> None:
+        super().__init__()
+        if len(set(domains)) < max(2, len(domains)) or num_views < 1 or not (image or instance):
+            raise MmdgError(
+                "MultiViewDomainClassifier needs two or more distinct `domains`, one or more views, and "
+                "`image` or `instance` on. For no adversary, set `model.adversary=None`."
+            )
+        if reverse_at not in {"latents", "features"}:
+            raise MmdgError(f'`reverse_at` is "latents" or "features", not "{reverse_at}".')
+        if instance and instance_channels is None:
+            raise MmdgError(
+                "The instance level of MultiViewDomainClassifier needs a detector with an RoI head, and "
+                "this one has none. Set `instance=False`."
+            )
+        self.domains, self.reversal, self.reverse_at = tuple(domains), reversal, reverse_at
+        self.weights = {
+            "rc": loss_weight * reconstruction * encoder,
+            "dc": loss_weight * domain,
+            "mv": loss_weight * view_difference * (encoder and num_views > 1),
+            "cst": loss_weight * consistency * (image and instance),
+        }
+        parts, count = (encoder, bool(self.weights["rc"])), len(domains)
+        self.image_views = nn.ModuleList(
+            ImageView(image_channels, count, view + 1, *parts) for view in range(num_views * image)
+        )
+        self.instance_views = nn.ModuleList(
+            InstanceView(instance_channels or 0, count, *parts) for _ in range(num_views * instance)
+        )
+
+    def forward(
+        self, image: ImageFeatures, instances: InstanceFeatures | None, domains: Sequence[str]
+    ) -> dict[str, Tensor]:
+        """The weighted losses, and each view's accuracy, for a batch whose images are from ``domains``."""
+        labels = to_device([self._label(domain) for domain in domains], image.values)
+        results: dict[str, Tensor] = {}
+        if self.image_views:
+            losses, correct, image_probabilities = self._judge_images(image, labels)
+            results |= self._report("img", losses, correct, labels)
+        if self.instance_views and instances is not None and len(instances.values):
+            labels = labels[instances.images]
+            verdict = self._judge(self.instance_views, instances.values, labels)
+            results |= self._report("ins", verdict.losses, verdict.logits.argmax(dim=2) == labels, labels)
+            if self.weights["cst"]:  # Eq. 10 minimises it, so these logits bypass the reversal
+                probabilities = _classify(self.instance_views, verdict.latents).softmax(dim=2)
+                agreement = consistency_loss(image_probabilities[:, instances.images], probabilities)
+                results["loss_cst"] = self.weights["cst"] * agreement
+        results["acc_chance"] = image.values.new_full((), 100 / len(set(domains)))
+        return results
+
+    def _label(self, domain: str) -> int:
+        if domain not in self.domains:
+            raise MmdgError(
+                f'A training image is from the domain "{domain}", but MultiViewDomainClassifier knows '
+                f"{', '.join(self.domains)}. List every training domain in its `domains`."
+            )
+        return self.domains.index(domain)
+
+    def _judge(self, views: Iterable[Any], features: Tensor, labels: Tensor) -> _Verdict:
+        latents = torch.stack([view.encode(features) for view in views])
+        if self.reverse_at == "latents":
+            contested = reverse_gradient(latents, self.reversal)
+        else:  # a second pass, since the other terms must reach the detector with their own sign
+            reversed_features = reverse_gradient(features, self.reversal)
+            contested = torch.stack([view.encode(reversed_features) for view in views])
+        logits = _classify(views, contested)
+        losses = {}
+        if self.weights["rc"]:
+            decoded = [
+                view.decode(latent, features.shape) for view, latent in zip(views, latents, strict=True)
+            ]
+            losses["rc"] = reconstruction_loss(full_precision(torch.stack(decoded)), features)
+        if self.weights["dc"]:
+            losses["dc"] = domain_loss(logits, labels)
+        if self.weights["mv"]:
+            losses["mv"] = view_difference_loss(latents)
+        return _Verdict(losses, latents, logits)
+
+    def _judge_images(self, image: ImageFeatures, labels: Tensor) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+        """Losses in which every image counts alike, hits (views, B) and mean probabilities (views, B, K)."""
+        losses: dict[str, Any] = defaultdict(float)
+        correct = image.values.new_empty(len(self.image_views), len(labels))
+        probabilities = image.values.new_empty(*correct.shape, len(self.domains))
+        for indices, features in image.unpadded():
+            verdict = self._judge(self.image_views, features, labels[indices])
+            for name, loss in verdict.losses.items():
+                losses[name] = losses[name] + loss * len(indices) / len(labels)
+            logits = verdict.logits.detach().flatten(3).to(correct.dtype)
+            correct[:, indices] = (
+                (logits.argmax(dim=2) == labels[indices, None]).to(correct.dtype).mean(dim=2)
+            )
+            probabilities[:, indices] = logits.softmax(dim=2).mean(dim=3)
+        return losses, correct, probabilities
+
+    def _report(
+        self, level: str, losses: dict[str, Tensor], correct: Tensor, labels: Tensor
+    ) -> dict[str, Tensor]:
+        accuracies = balanced_accuracy(correct, labels, len(self.domains))
+        weighted = {f"loss_{level}_{name}": self.weights[name] * loss for name, loss in losses.items()}
+        return weighted | {f"acc_{level}{view + 1}": value for view, value in enumerate(accuracies)}
+
+
+def _classify(views: Iterable[Any], latents: Tensor) -> Tensor:
+    return full_precision(
+        torch.stack([view.classifier(latent) for view, latent in zip(views, latents, strict=True)])
+    )
