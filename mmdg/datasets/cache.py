@@ -5,7 +5,6 @@ import hashlib
 import json
 import logging
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +12,8 @@ from typing import Any
 
 import platformdirs
 from mmengine.logging import print_log
+
+from mmdg.files import atomic_write
 
 MAX_CACHE_BYTES = 256 << 20
 
@@ -57,16 +58,14 @@ def _load(store: Path) -> dict:
 
 def _save(store: Path, results: dict) -> None:
     """Write the file whole or not at all, as other ranks may read it, then drop the oldest over the bound."""
-    store.parent.mkdir(parents=True, exist_ok=True)
-    handle, partial = tempfile.mkstemp(".partial", dir=store.parent)
-    with os.fdopen(handle, "w") as stream:
-        json.dump(results, stream)
-    Path(partial).replace(store)
+    with atomic_write(store) as partial:
+        partial.write_text(json.dumps(results))
 
     total = 0
     with contextlib.suppress(FileNotFoundError):  # another rank renamed or removed one first
-        ours = [*store.parent.glob("*-*.json"), *store.parent.glob("*.partial")]
-        for path in sorted(ours, key=lambda path: path.stat().st_mtime_ns, reverse=True):
+        for path in sorted(
+            store.parent.glob("*-*.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True
+        ):
             total += path.stat().st_size
             if total > MAX_CACHE_BYTES:
                 path.unlink()

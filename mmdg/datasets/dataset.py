@@ -1,5 +1,6 @@
 """The base of every data set: from a reader's records to MMDetection's ``data_info``."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -124,7 +125,7 @@ class DomainDataset(BaseDataset):
         try:
             return image_header(record.path)
         except UnreadableImage as error:
-            size = record.stated_size if record.path.is_file() else None
+            size = record.stated_size if os.path.isfile(record.path) else None  # noqa: PTH113
             self.counts.note("corrupt_images" if size else "skipped_images", error)
             return ImageHeader(size, Turn()) if size else None
 
@@ -155,7 +156,7 @@ class DomainDataset(BaseDataset):
 
         refuse(
             "skipped_images",
-            0 if self.test_mode or not counts.images else few,
+            0 if self.test_mode else min(few, counts.images),
             "missing or unreadable images",
             "Check the paths, then restore the files or take them out of the data set.",
         )

@@ -19,7 +19,7 @@ _CLASSES = ("WBC", "RBC", "Platelets")
 _SIZES = {"pbc": [(360, 363), (366, 369)], "bccd": [(640, 480)], "raabin": [(575, 575)]}
 _FOLDERS = {"train": ["train"], "test": ["val", "test"]}
 _IMAGES = {("pbc", "train"): 350, ("pbc", "test"): 150, ("bccd", "train"): 150, ("bccd", "test"): 71}
-_DOWNLOAD = "TXL-PBC with `git clone https://github.com/lugan113/TXL-PBC_Dataset`"
+_DOWNLOAD = "the folder TXL_PBC of https://github.com/lugan113/TXL-PBC_Dataset"
 
 
 @DATASETS.register_module()

@@ -1,7 +1,7 @@
 """COCO's JSON."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,6 +37,10 @@ class CocoDomain(DomainDataset):
 
         categories = _by_id(file, content, "categories", lambda category: str(category["name"]))
         images = _by_id(file, content, "images", _id_and_size)
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise MmdgError(
+                f"{file}: two images have the file_name {repeated[0]}. Merge them, or rename one."
+            )
         boxes = defaultdict(list)
         for image_id, box in _parse(file, content, "annotations", lambda entry: _box(entry, categories)):
             boxes[image_id].append(box)

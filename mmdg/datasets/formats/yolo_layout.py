@@ -1,5 +1,6 @@
 """Where a YOLO data set keeps its class names and images: Ultralytics' YAML and darknet's files."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ def read_settings(file: Path, split: str) -> dict[str, Any]:
     try:
         # BaseLoader obeys no tags, merges nothing, and leaves names such as `no` and `007` as text.
         settings = yaml.load(read_text(file, MAX_YAML_BYTES), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
         raise MmdgError(f"{file}: not valid YAML: {error}\nMend it.") from error
     if not isinstance(settings, dict):
         raise MmdgError(f"{file}: expected keys such as `train` and `names`. Give the data set's data.yaml.")
@@ -89,4 +90,6 @@ def split_images(file: Path, settings: dict[str, Any], split: str) -> tuple[Path
         else:
             for line in read_lines(place):
                 images.append(first_existing(_places([place.parent, root], line)) or place.parent / line)
-    return root, images
+    # Wide enough for images that lie outside, so that their relative paths do not depend on the machine.
+    folders = {root, *(image.parent for image in images)}
+    return Path(os.path.commonpath([os.path.abspath(folder) for folder in folders])), images  # noqa: PTH100
