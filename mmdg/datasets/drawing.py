@@ -28,7 +28,7 @@ def draw_boxes(
     """A copy of the image, of the same size, with captioned (x1, y1, x2, y2) boxes."""
     picture = _to_pil(image_bgr)
     pen = ImageDraw.Draw(picture)
-    font = ImageFont.load_default(max(9, min(picture.size) // 40))
+    font = ImageFont.load_default(max(10, min(picture.size) // 40))
     corners = np.asarray(boxes, float).reshape(-1, 4)
     corners = corners.clip(0, [picture.width - 1, picture.height - 1] * 2).round().astype(int).tolist()
     indices = np.asarray(labels, int).tolist()
