@@ -44,14 +44,14 @@ class CityscapesDomain(DomainDataset):
         groups: str = "keep",
         **common: Any,
     ) -> None:
-        levels = list(fog) if isinstance(fog, list | tuple) and fog else [] if fog is None else [fog]
+        levels: list = list(fog) if isinstance(fog, list | tuple) and fog else [] if fog is None else [fog]
         for level in levels:
             check_choice("fog", level, (0.005, 0.01, 0.02))
         check_choice("split", split, list(_SCENES))
         check_choice("groups", groups, ("keep", "ignore"))
         self.split, self.fog, self.groups = split, sorted(set(levels)), groups
         fog_name = self.fog[0] if len(self.fog) == 1 else "+".join(map(str, self.fog)) or "none"
-        protocol = dict(split=split, fog=fog_name, groups=groups)
+        protocol: dict = dict(split=split, fog=fog_name, groups=groups)
         super().__init__(root, protocol, _SCENES[split] * max(1, len(self.fog)), **common)
 
     def read(self) -> Listing:

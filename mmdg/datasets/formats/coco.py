@@ -74,7 +74,8 @@ def _parse(file: Path, content: Any, section: str, parse: Callable[[Any], T]) ->
         for entry in content[section]:
             parsed.append(parse(entry))
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        causes = {KeyError: f"it has no {error}", ValueError: str(error)}
+        cause = causes.get(type(error), "a value is null or of the wrong type")
         raise MmdgError(f"{file}: {section}[{len(parsed)}] is not valid COCO: {cause}. Mend it.") from error
     return parsed
 

@@ -28,7 +28,7 @@ def read_settings(file: Path, split: str) -> dict[str, Any]:
         # BaseLoader obeys no tags, merges nothing, and leaves names such as `no` and `007` as text.
         settings = yaml.load(read_text(file, MAX_YAML_BYTES), yaml.BaseLoader)
     except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
-        raise MmdgError(f"{file}: not valid YAML: {error}\nMend it.") from error
+        raise MmdgError(f"{file}: not valid YAML. Mend this:\n{error}") from error
     if not isinstance(settings, dict):
         raise MmdgError(f"{file}: expected keys such as `train` and `names`. Give the data set's data.yaml.")
     return {key: value for key, value in settings.items() if value not in ("", "~", "null")}
