@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import MMLogger
 
 from mmdg.errors import MmdgError
+from mmdg.files import atomic_write
 
 from .matching import Detections, Truth
 from .scores import VARIANTS, score_domains
@@ -41,9 +42,10 @@ class DomainMetric(BaseMetric):
         self.headline, self.out_file = headline, out_file
 
     def process(self, data_batch: dict, data_samples: Sequence[dict]) -> None:
+        mixed = self.dataset_meta.get("domains")
         # One entry an image, in order: mmengine drops the sampler's padding by position.
         for sample in data_samples:
-            domain = _mixed_domain(sample) if "domains" in self.dataset_meta else PLAIN_DOMAIN
+            domain = _mixed_domain(sample, mixed) if mixed else PLAIN_DOMAIN
             truth = _truth(sample["instances"] if "instances" in sample else _packed_instances(sample))
             self.results.append((domain, _detections(sample, self.dataset_meta["classes"]), truth))
 
@@ -56,7 +58,8 @@ class DomainMetric(BaseMetric):
         logger = MMLogger.get_current_instance()
         logger.info(f"Scores in percent\n{domain_table(scores)}\n{class_table(scores, self.headline)}")
         if path := self.out_file or (logger.log_file and Path(logger.log_file).with_name("scores.json")):
-            _write(scores, Path(path))
+            with atomic_write(path) as partial:
+                partial.write_text(json.dumps(scores, indent=2) + "\n")
             logger.info(f"Scores saved to {path}")
         return {
             f"{name}/{variant}": domain[variant]
@@ -66,11 +69,16 @@ class DomainMetric(BaseMetric):
         }
 
 
-def _mixed_domain(sample: dict) -> str:
+def _mixed_domain(sample: dict, domains: Collection[str]) -> str:
     if "domain" not in sample or "instances" not in sample:
         raise MmdgError(
             f"{sample.get('img_path')}: DomainMetric got no domain or no true boxes with this image. "
             "Set `test_mode=True` on each data set of the DomainMix that is scored."
+        )
+    if sample["domain"] not in domains:
+        raise MmdgError(
+            f'{sample.get("img_path")}: its domain "{sample["domain"]}" is not one of {", ".join(domains)}. '
+            "Give the transform that renamed it the `domain` of its data set."
         )
     return sample["domain"]
 
@@ -107,10 +115,3 @@ def _detections(sample: dict, classes: Sequence[str]) -> Detections:
         )
     boxes, scores = (values.to("cpu", torch.float32).numpy() for values in (found["bboxes"], found["scores"]))
     return Detections(boxes, labels, scores)
-
-
-def _write(scores: dict, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(json.dumps(scores, indent=2) + "\n")
-    partial.replace(path)

@@ -112,6 +112,8 @@ def test_missing_truth_and_wrong_settings_are_refused():
         evaluate([resized])
     with pytest.raises(MmdgError, match="LoadAnnotations"):
         evaluate([DetDataSample(gt_instances=InstanceData(), pred_instances=found)], dict(classes=CLASSES))
+    with pytest.raises(MmdgError, match="generated"):
+        evaluate([sample("generated", [BOX])])
     with pytest.raises(MmdgError, match="class number 2"):
         evaluate([sample("clear", [BOX], label=2)])
     with pytest.raises(MmdgError, match="VOC07"):
