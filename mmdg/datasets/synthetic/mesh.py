@@ -62,7 +62,7 @@ def disc(
 ) -> Face:
     """An upright ellipse with these radii."""
     angle = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
-    points = np.outer(across * np.cos(angle), np.cross(normal, (0, 1, 0)))
+    points = np.outer(across * np.cos(angle), np.cross(np.array(normal), np.array((0, 1, 0))))
     return Face(points + np.outer(up * np.sin(angle), (0, 1, 0)) + centre, np.array(normal), material)
 
 

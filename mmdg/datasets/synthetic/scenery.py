@@ -5,6 +5,7 @@ import colorsys
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from . import things
 from .canvas import Canvas, place
@@ -13,7 +14,7 @@ ROAD, SIDEWALK, BUILDING, POLE, VEGETATION, SKY = 7, 8, 11, 17, 21, 23  # Citysc
 PAVEMENT_WIDTH = 3.2
 # Objects stand close, to be large enough in a small picture. Fog treats them as this many times as far.
 FOG_DISTANCE = 4.0
-MATERIALS = dict(
+MATERIALS: dict[str, ArrayLike] = dict(
     tyre=(30, 28, 28),
     metal=(178, 170, 165),
     glass=(84, 64, 48),
@@ -102,7 +103,7 @@ def variant(rng: Generator) -> int:
 def develop(canvas: Canvas, ids: np.ndarray, rng: Generator) -> np.ndarray:
     """The canvas as a photograph, with stains, grain and the light of the hour."""
     texture = 0.03 * noise(rng, (20, 10), canvas.size) + 0.018 * noise(rng, (160, 80), canvas.size)
-    gain = 1 + texture * np.select([ids == SKY, ids == VEGETATION], np.float32([0.2, 3.5]), np.float32(1))
+    gain = 1 + texture * np.select([ids == SKY, ids == VEGETATION], [0.2, 3.5], 1).astype(np.float32)
     warmth = rng.uniform(-0.06, 0.1)
     light = rng.uniform(0.85, 1.15) * np.array([1 - warmth, 1, 1 + warmth])
     return cv2.multiply(

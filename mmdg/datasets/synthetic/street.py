@@ -96,7 +96,7 @@ def _prop(rng: Generator, half_width: float) -> tuple[Placed, int]:
     x = (1 if rng.random() < 0.5 else -1) * (half_width + rng.uniform(0.5, 1.6))
     if rng.random() < 0.55:
         leaves = colour(rng, (0.5, 0.8), (0.45, 0.7), (0.2, 0.36) if rng.random() < 0.85 else (0.06, 0.14))
-        colours = dict(main=leaves, second=0.7 * leaves, hair=(40, 58, 82))
+        colours = dict(main=leaves, second=0.7 * leaves, hair=np.array((40, 58, 82)))
         return place(
             things.tree(variant(rng)), colours, x, rng.uniform(10, 45), rng.uniform(0.85, 1.3)
         ), scenery.VEGETATION
@@ -130,7 +130,8 @@ def _clash(a: Item, b: Item) -> bool:
 
 def _paint_items(canvas: Canvas, items: list[Item], shadow: np.ndarray) -> bool:
     """Paint from far to near. False if an object ends up mostly hidden, or too small."""
-    ground, objects = canvas.add_surface(scenery.ROAD), []
+    ground = canvas.add_surface(scenery.ROAD)
+    objects: list[tuple[int, int, np.ndarray, int]] = []
     for item in items:
         if item.label in KINDS:
             low, high = np.array(item.low), np.array(item.high)
@@ -144,7 +145,7 @@ def _paint_items(canvas: Canvas, items: list[Item], shadow: np.ndarray) -> bool:
         if item.label in KINDS:
             x1, y1, x2, y2 = (max(0, round(value)) for value in item.box)
             window = canvas.surfaces()[y1:y2, x1:x2]
-            objects.append((item.label, surface, window, np.count_nonzero(window == surface)))
+            objects.append((item.label, surface, window, int((window == surface).sum())))
     for _, surface, window, whole in objects:
         mask = window == surface
         side = min(np.count_nonzero(mask.any(0)), np.count_nonzero(mask.any(1)))

@@ -82,7 +82,7 @@ def _code_mask(height: int, width: int, low: float, high: float) -> np.ndarray:
     side = min(height, width)
     a, b = int(low * side), int(high * side)
     r = np.arange(max(height, width))
-    bands = [1 - 0.95 * r / max(a, 1), 0.01, 0.3 * (r - b) / max(side - b, 1)]
+    bands: list = [1 - 0.95 * r / max(a, 1), 0.01, 0.3 * (r - b) / max(side - b, 1)]
     share = np.select([r <= a, r <= b, r <= side], bands, OUTER_SHARE).astype(np.float32)
     return share[np.maximum.outer(r[:height], r[: min(width, side + 1)])]
 
