@@ -24,8 +24,9 @@ train_dataloader = dict(
     dataset=dict(domains=dict(source=dict(pipeline=pipeline), target=dict(pipeline=pipeline))),
 )
 
-train_cfg = dict(max_iters=3000)
-optim_wrapper = dict(optimizer=dict(lr=1e-3))
-param_scheduler = [dict(type="LinearLR", start_factor=1, end_factor=0, begin=1500, end=3000, by_epoch=False)]
+train_cfg = dict(max_iters=4000)
+# Without normalisation, the discriminator can blow up at twice this rate.
+optim_wrapper = dict(optimizer=dict(lr=5e-4, betas=(0.5, 0.99)))
+param_scheduler = [dict(type="LinearLR", start_factor=1, end_factor=0, begin=2000, end=4000, by_epoch=False)]
 default_hooks = dict(checkpoint=dict(interval=500))
 custom_hooks = [dict(type="SampleSheetHook", interval=500)]

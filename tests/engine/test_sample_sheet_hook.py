@@ -32,7 +32,7 @@ def train(work_dir, **changes):
     small = {"model.pool_size": 2, "model.generator.width": 2, "model.discriminator.width": 2}
     short = {"train_cfg.max_iters": 3, "train_dataloader.num_workers": 0, "train_dataloader.batch_size": 2}
     config.merge_from_dict({**small, **short, "work_dir": str(work_dir), "log_level": "ERROR", **changes})
-    Runner.from_cfg(config).train()
+    Runner.from_cfg(Config(config.to_dict(), format_python_code=False)).train()  # formatting takes seconds
     return read_checkpoint(work_dir / f"iter_{config.train_cfg.max_iters}.pth")["state_dict"]
 
 

@@ -4,6 +4,12 @@ from mmdet.registry import MODELS
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+_BLUR_GAIN = 4  # A blur changes pixels far less than a shift does, so it would be learnt far later.
+
+
+def _enlarge(coarse: Tensor) -> Tensor:
+    return F.interpolate(coarse, scale_factor=4, mode="bilinear")
+
 
 def _conv(in_channels: int, out_channels: int) -> nn.Conv2d:
     return nn.Conv2d(in_channels, out_channels, 3, padding=1, padding_mode="replicate")
@@ -11,7 +17,7 @@ def _conv(in_channels: int, out_channels: int) -> nn.Conv2d:
 
 @MODELS.register_module()
 class LightGenerator(nn.Module):
-    """Adds to each pixel a correction made from its neighbours and from context at a quarter of the size.
+    """Shifts the colour of each pixel and blurs or sharpens it, going by its neighbours and wider context.
 
     It starts as the identity, which keeps objects in place and contrast the right way round. It has no
     normalisation, so it treats a whole image as it treated the crops that it was trained on.
@@ -24,13 +30,15 @@ class LightGenerator(nn.Module):
         self.context = _conv(3, 2 * width)
         self.blocks = nn.ModuleList(_conv(2 * width, 2 * width) for _ in range(num_blocks))
         self.merge = nn.Conv2d(2 * width, width, 1)
-        self.correction = nn.Conv2d(width, 3, 1)
+        self.correction = nn.Conv2d(width, 4, 1)
         for parameter in self.correction.parameters():
             nn.init.zeros_(parameter)
 
     def forward(self, images: Tensor) -> Tensor:
-        context = self.context(F.avg_pool2d(images, 4)).relu()
+        coarse = F.avg_pool2d(images, 4)
+        context = self.context(coarse).relu()
         for block in self.blocks:
             context = context + block(context).relu()
-        context = F.interpolate(self.merge(context), scale_factor=4, mode="bilinear")
-        return images + self.correction(self.detail(images).add_(context).relu_())
+        features = self.detail(images).add_(_enlarge(self.merge(context))).relu_()
+        shift, blur = self.correction(features).split([3, 1], dim=1)
+        return images + shift + _BLUR_GAIN * blur * (_enlarge(coarse) - images)

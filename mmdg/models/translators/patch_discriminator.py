@@ -1,6 +1,7 @@
 """CycleGAN's discriminator."""
 
 from mmdet.registry import MODELS
+from mmengine.model import kaiming_init
 from torch import Tensor, nn
 
 from .resnet_generator import init_normal
@@ -27,8 +28,11 @@ class PatchDiscriminator(nn.Module):
             layers.append(nn.LeakyReLU(0.2, inplace=True))
             in_channels = channels
         self.model = nn.Sequential(*layers, nn.Conv2d(in_channels, 1, 4, padding=1))
-        if norm:  # Without it, weights this small let the signal die out.
+        if norm:
             init_normal(self)
+        else:  # The paper's small weights would let the signal die out.
+            for layer in layers[::2]:
+                kaiming_init(layer, a=0.2, mode="fan_in", nonlinearity="leaky_relu")
 
     def forward(self, images: Tensor) -> Tensor:
         return self.model(images)

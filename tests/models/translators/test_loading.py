@@ -91,7 +91,8 @@ def test_the_transform_restyles_and_reads_its_checkpoint_when_built(tmp_path):
     with pytest.raises(MmdgError, match=r"redder\.pth"):
         TRANSFORMS.build(config)
     saved(
-        config["checkpoint"], {**LightGenerator(2).state_dict(), "correction.bias": torch.tensor([2.0, 0, 0])}
+        config["checkpoint"],
+        {**LightGenerator(2).state_dict(), "correction.bias": torch.tensor([2.0, 0, 0, 0])},
     )
     flipped = noise(9, 14)[:, ::-1]
     result = TRANSFORMS.build(config)(dict(img=flipped))["img"]
