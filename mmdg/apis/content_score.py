@@ -20,7 +20,7 @@ def content_scores(before: np.ndarray, after: np.ndarray, boxes: np.ndarray) -> 
     It is the R² of a ridge regression from the new colours to the old ones, so a change of colours
     scores near 1, and an erased object near 0.
     """
-    old, new = (np.stack([_centred_patch(image, box) for box in boxes]) for image in (before, after))
+    old, new = _centred_patches(before, boxes), _centred_patches(after, boxes)
     covariance = new.swapaxes(1, 2) @ new / _SIDE**2 + _FAINT**2 * np.eye(3)
     shared = new.swapaxes(1, 2) @ old / _SIDE**2
     explained = (shared * np.linalg.solve(covariance, shared)).sum(axis=(1, 2)) / 3
@@ -33,12 +33,21 @@ def grid_boxes(height: int, width: int, cells: int = 8) -> np.ndarray:
     return np.array([(x1, y1, x2, y2) for (y1, y2), (x1, x2) in product(rows, columns)])
 
 
-def _centred_patch(image: np.ndarray, box: np.ndarray) -> np.ndarray:
-    size, margin = np.array(image.shape[1::-1]), _MARGIN * (box[2:] - box[:2])
-    start = np.floor(box[:2] - margin).astype(int).clip(0, size - 1)
-    end = np.ceil(box[2:] + margin).astype(int).clip(start + 1, size)
-    patch = cv2.resize(
-        image[start[1] : end[1], start[0] : end[0]], (_SIDE, _SIDE), interpolation=cv2.INTER_AREA
-    )
-    pixels = patch.reshape(-1, 3)
-    return pixels - pixels.mean(axis=0)
+def _centred_patches(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """(boxes, cells, 3): the mean colour of each cell of each widened box, less the box's own mean."""
+    height, width = image.shape[:2]
+    left, right = (edges[:, None, :] for edges in _cell_edges(boxes[:, 0], boxes[:, 2], width))
+    top, bottom = (edges[:, :, None] for edges in _cell_edges(boxes[:, 1], boxes[:, 3], height))
+    table = cv2.integral(image, sdepth=cv2.CV_64F)
+    sums = table[bottom, right] - table[bottom, left] - table[top, right] + table[top, left]
+    patches = (sums / ((bottom - top) * (right - left))[..., None]).reshape(len(boxes), -1, 3)
+    return patches - patches.mean(axis=1, keepdims=True)
+
+
+def _cell_edges(starts: np.ndarray, ends: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where the cells begin and end along one axis. Each holds at least a pixel."""
+    margins = _MARGIN * (ends - starts)
+    starts, ends = (starts - margins).clip(0, size), (ends + margins).clip(0, size)
+    edges = np.linspace(starts, ends, _SIDE + 1, axis=1).astype(int)
+    first = edges[:, :-1].clip(max=size - 1)
+    return first, edges[:, 1:].clip(min=first + 1)
