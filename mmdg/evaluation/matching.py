@@ -68,10 +68,9 @@ def _candidates(found: Detections, truth: Truth, threshold: float, voc: bool) ->
     """Detection index, truth index and overlap of each pair of one class that reaches the threshold."""
     rows, columns = np.nonzero(found.labels[:, None] == truth.labels)
     a, b = found.boxes.T.astype(float).take(rows, 1), truth.boxes.T.astype(float).take(columns, 1)
-    extra = 1 if voc else 0  # VOC counts both end pixels
     with np.errstate(all="ignore"):  # empty and non-finite boxes overlap nothing
-        sides = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]) + extra, 0)
-        common, own, other = sides.prod(0), (a[2:] - a[:2] + extra).prod(0), (b[2:] - b[:2] + extra).prod(0)
+        sides = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
+        common, own, other = sides.prod(0), (a[2:] - a[:2]).prod(0), (b[2:] - b[:2]).prod(0)
         union = own + other - common
         overlap = common / (union if voc else np.where(truth.crowd[columns], own, union))
     keep = overlap >= threshold

@@ -76,9 +76,7 @@ def test_voc_variants_equal_eval_map(variant, mode, options):
         )
         for _, t in images
     ]
-    mean, classes = eval_map(
-        found, true, eval_mode=mode, use_legacy_coordinate=True, nproc=1, logger="silent"
-    )
+    mean, classes = eval_map(found, true, eval_mode=mode, nproc=1, logger="silent")
     scores = score_images(images, CLASSES)
     assert scores[variant] == pytest.approx(100 * mean, abs=1e-4)
     for name, expected in zip(CLASSES[:2], classes, strict=False):
