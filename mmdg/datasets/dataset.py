@@ -100,7 +100,7 @@ class DomainDataset(BaseDataset):
 
         infos = self._select(infos)
         if self.translations is not None:
-            use_translations(infos, Path(self.translations).expanduser())
+            use_translations(infos, self.translations)
         return infos
 
     def _data_infos(self, listing: Listing, names: ClassMap) -> list[dict]:

@@ -8,9 +8,9 @@ from .counts import excerpt
 from .images import image_size
 
 
-def use_translations(infos: list[dict], folder: Path) -> None:
+def use_translations(infos: list[dict], folder: str | Path) -> None:
     """Point each ``img_path`` at its copy in ``folder``. Stops unless all are there, at the right size."""
-    faults = []
+    faults, folder = [], Path(folder).expanduser()
     for info in infos:
         copy = folder / info["relative_path"]
         info["img_path"] = str(copy)

@@ -68,6 +68,7 @@ class SafeCheckpointHook(CheckpointHook):
         checkpoint["meta"]["mmdg_format"] = FORMAT
         hub = checkpoint["message_hub"]
         hub["log_scalars"] = {}  # the log files have them
+        hub["runtime_info"].pop("eta", None)
         hub["resumed_keys"] = {key: True for key in hub["runtime_info"]}
 
     def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict[str, Any]) -> None:

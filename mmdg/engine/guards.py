@@ -68,8 +68,9 @@ class NonFiniteGuard:
         self._recent.append(True)
         if sum(self._recent) >= self.limit:
             raise MmdgError(
-                f"{sum(self._recent)} of the last {len(self._recent)} steps were not finite. At step {step + 1}, "
-                f"{cause}. Check those images and their boxes, or lower the learning rate and resume."
+                f"{sum(self._recent)} of the last {len(self._recent)} steps were not finite. "
+                f"At step {step + 1}, {cause}. Check those images and their boxes, or start again with a "
+                "lower learning rate."
             )
         print_log(f"Step {step + 1} was skipped: {cause}.", "current", logging.WARNING)
 

@@ -11,6 +11,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ..datasets.drawing import draw_boxes, save_sheet
+from ..datasets.transforms.packing import view_images
 from ..models.detectors.teacher_student import PSEUDO_COUNTS
 from .loop import bare_model
 
@@ -81,12 +82,8 @@ class PseudoLabelHook(Hook):
             weak, model.pseudo_labels(data["inputs"], data["data_samples"], weak), strict=True
         ):
             sample, found = data["data_samples"][index], found.cpu().numpy()
-            views = batch["inputs"][sample.image]
-            views = views if views.ndim == 4 else views[None]
-            boxes = (
-                found.bboxes * views.shape[-1] / sample.img_shape[1]
-            )  # the preprocessor may have resized it
-            images = (np.ascontiguousarray(view.permute(1, 2, 0).byte().numpy()) for view in views)
+            images = view_images(batch["inputs"][sample.image])
+            boxes = found.bboxes * images[0].shape[1] / sample.img_shape[1]  # the preprocessor may resize
             row.append([draw_boxes(image, boxes, found.labels, classes, found.scores) for image in images])
         path = Path(runner.work_dir, "pseudo_labels", f"iter_{runner.iter + 1}.jpg")
         path.parent.mkdir(exist_ok=True)

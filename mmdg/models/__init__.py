@@ -4,9 +4,11 @@ from .backbones import VGG16, VGG16BBoxHead
 from .detectors import DetectorWrapper, SingleNetworkDetector, TeacherStudentDetector
 from .discriminators import DomainDiscriminator, MultiViewDomainClassifier
 from .losses import DensityRatioLoss
+from .translators import CycleGAN
 
 __all__ = [
     "VGG16",
+    "CycleGAN",
     "DensityRatioLoss",
     "DetectorWrapper",
     "DomainDiscriminator",

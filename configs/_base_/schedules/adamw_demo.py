@@ -5,5 +5,5 @@ optim_wrapper = dict(
 )
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=30),
-    dict(type="CosineAnnealingLR", begin=500, eta_min_ratio=0.05, by_epoch=False),
+    dict(type="MultiStepLR", milestones=[850], by_epoch=False),
 ]

@@ -2,6 +2,8 @@
 
 from .loading import LoadImage
 from .packing import PackDomainInputs
+from .restyle import Restyle
 from .scg import SpuriousCorrelationsGenerator
+from .strong import StrongView
 
-__all__ = ["LoadImage", "PackDomainInputs", "SpuriousCorrelationsGenerator"]
+__all__ = ["LoadImage", "PackDomainInputs", "Restyle", "SpuriousCorrelationsGenerator", "StrongView"]

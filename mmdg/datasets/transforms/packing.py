@@ -29,3 +29,8 @@ class PackDomainInputs(PackDetInputs):
             strong = torch.from_numpy(np.ascontiguousarray(results["strong_img"])).permute(2, 0, 1)
             packed["inputs"] = torch.stack([packed["inputs"], strong])
         return packed
+
+
+def view_images(inputs: torch.Tensor) -> list[np.ndarray]:
+    """One packed sample's views, as (H, W, C) uint8 pictures."""
+    return list(inputs.reshape(-1, *inputs.shape[-3:]).permute(0, 2, 3, 1).byte().contiguous().numpy())

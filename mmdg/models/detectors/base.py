@@ -74,9 +74,10 @@ class DetectorWrapper(BaseDetector):
                 if key.startswith(prefix)
             }
             if not plain.keys() & own.keys():
+                first = next(iter(plain), "").removeprefix(inner)
                 raise MmdgError(
-                    f"The checkpoint has none of this {type(self.detector).__name__}'s weights; it starts with "
-                    f'"{next(iter(plain), "").removeprefix(inner)}". A backbone\'s weights go in its `init_cfg`.'
+                    f"The checkpoint has none of this {type(self.detector).__name__}'s weights; it starts "
+                    f"with {first}. A backbone's weights go in its `init_cfg`."
                 )
             state_dict |= plain | {key: value for key, value in own.items() if not key.startswith(inner)}
         super()._load_from_state_dict(state_dict, prefix, *args)

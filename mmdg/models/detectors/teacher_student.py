@@ -108,7 +108,7 @@ class TeacherStudentDetector(DetectorWrapper):
         return losses
 
     def target_rows(self, samples: list[DetDataSample]) -> tuple[list[int], list[int]]:
-        """The row of each target image's weak view, and of its strong view, or the weak one if it has none."""
+        """The row of each target image's weak view, and of its strong view (or the weak one again)."""
         rows = [i for i, sample in enumerate(samples) if domain_of(sample) == self.target]
         if not rows:
             raise MmdgError(

@@ -35,7 +35,7 @@ class DomainDiscriminator(nn.Module):
         )
 
     def forward(self, image: ImageFeatures, is_target: Tensor) -> tuple[dict[str, Tensor], Tensor]:
-        """The weighted loss and the accuracy, and D(x) (B,): each image's mean probability, without gradient."""
+        """The weighted loss and the accuracy, and D(x) (B,): each image's mean probability, detached."""
         losses, correct, probabilities = (image.values.new_zeros(len(is_target)) for _ in range(3))
         for indices, features in image.unpadded():
             logits = full_precision(self.layers(reverse_gradient(features, self.reversal))).flatten(1)

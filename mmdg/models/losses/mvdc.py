@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 def reconstruction_loss(decoded: Tensor, features: Tensor) -> Tensor:
-    """Keep the content in every view (MAD, Eq. 5). ``decoded`` is (views, N, C, ...), ``features`` (N, C, ...)."""
+    """Keep the content in every view (MAD, Eq. 5). ``features`` (N, C, ...) is the target."""
     return F.mse_loss(decoded, features.detach().expand_as(decoded))
 
 
