@@ -1,0 +1,48 @@
+"""Everything that can be known about a run before it starts."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import MmdgError
+from ..files import atomic_write
+from .audit import Audit, audit
+from .configs import load_config
+from .training import progress_bars
+from .trial import Trial, trial
+
+
+@dataclass(frozen=True)
+class Check:
+    data: Audit
+    findings_file: Path
+    trial: Trial | None
+
+
+def check(config: str | Path, out: str | Path | None = None, steps: int = 3) -> Check:
+    """Audit the config's data, then, if it can be trained on, run ``steps`` of each phase. 0 runs none."""
+    settings = load_config(config)
+    if not settings.get("train_dataloader") or not settings.get("model"):
+        raise MmdgError(
+            f"{config} has no `model` and `train_dataloader`. Give the config that you would train."
+        )
+    out = Path(out or Path("work_dirs", Path(config).stem, "check"))
+    with progress_bars() as progress, _quiet_log():
+        data = audit(settings, progress)
+    lines = (f"{finding.title}: {detail}\n" for finding in data.findings for detail in finding.details)
+    with atomic_write(out / "findings.txt") as partial:
+        partial.write_text("".join(lines), encoding="utf-8", errors="backslashreplace")
+    tried = trial(settings, out / "views.jpg", steps) if data.trainable and steps > 0 else None
+    return Check(data, out / "findings.txt", tried)
+
+
+@contextmanager
+def _quiet_log() -> Iterator[None]:
+    """The data sets log what the audit is about to report."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)

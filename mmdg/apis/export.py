@@ -1,0 +1,123 @@
+"""From a training checkpoint to a plain detector."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmdet.models.detectors import BaseDetector
+from mmdet.registry import MODELS, TRANSFORMS
+from mmengine import Config
+
+from ..compat import read_checkpoint
+from ..datasets.drawing import class_colour
+from ..errors import MmdgError
+from ..files import atomic_write
+from ..models import DetectorWrapper
+from .configs import config_text, load_config, nested_dicts
+
+_STOCK_TRANSFORMS = {"LoadImage": "LoadImageFromFile", "PackDomainInputs": "PackDetInputs"}
+
+
+@dataclass(frozen=True)
+class Export:
+    config: Path
+    weights: Path
+    classes: tuple[str, ...]
+    network: str
+    """Whose weights these are: "teacher", or "detector" where there is no teacher yet or at all."""
+    needs: tuple[str, ...]
+    """The parts from mmdg that it still uses. Without any, it runs in stock MMDetection."""
+
+
+def export(config: str | Path, checkpoint: str | Path, out: str | Path, overwrite: bool = False) -> Export:
+    """Write ``config.py`` and ``model.pth`` into ``out``: the detector that ``mim test`` scores, alone."""
+    files = Path(out, "config.py"), Path(out, "model.pth")
+    for file in files:
+        if file.resolve() in (Path(config).resolve(), Path(checkpoint).resolve()):
+            raise MmdgError(f"The export would replace its own input, {file}. Choose another --out.")
+        if file.exists() and not overwrite:
+            raise MmdgError(f"{file} exists. Choose another --out, or add --overwrite.")
+    source, saved = load_config(config), read_checkpoint(checkpoint)
+    detector, settings = _plain_detector(source)
+    network, weights = _deployed_weights(saved.get("state_dict", saved))
+    _check_fit(detector, weights, config, checkpoint)
+    classes = tuple(saved.get("meta", {}).get("dataset_meta", {}).get("classes") or ())
+    if not classes:
+        raise MmdgError(f"{checkpoint} holds no class names. Export a checkpoint that training saved.")
+
+    metainfo = {"classes": classes, "palette": [class_colour(label) for label in range(len(classes))]}
+    pipeline = _test_pipeline(source)
+    needs = _own_parts(settings, MODELS) + _own_parts(pipeline, TRANSFORMS)
+    values = {
+        "default_scope": "mmdet",
+        "model": settings,
+        "test_dataloader": {"dataset": {"type": "CocoDataset", "metainfo": metainfo, "pipeline": pipeline}},
+        "visualizer": {"type": "DetLocalVisualizer", "name": "visualizer"},
+    }
+    if imports := _other_imports(source) + ["mmdg"] * bool(needs):
+        values["custom_imports"] = {"imports": imports}
+    with atomic_write(files[0]) as text, atomic_write(files[1]) as tensors:
+        text.write_text(config_text(values), encoding="utf-8")
+        torch.save({"state_dict": weights, "meta": {"dataset_meta": metainfo}}, tensors)
+    return Export(*files, classes, network, needs)
+
+
+def _plain_detector(config: Config) -> tuple[BaseDetector, dict[str, Any]]:
+    """The detector inside the config's model, and its settings without pretrained weights to fetch."""
+    settings = config.to_dict().get("model") or {}
+    kind = MODELS.get(settings["type"]) if "type" in settings else None
+    if kind is None or not issubclass(kind, BaseDetector):
+        raise MmdgError(f"{config.filename} does not describe a detector, so there is none to export.")
+    if issubclass(kind, DetectorWrapper):
+        settings = settings["detector"]
+    for part in nested_dicts(settings):
+        if isinstance(part.get("init_cfg"), dict) and part["init_cfg"].get("type") == "Pretrained":
+            del part["init_cfg"]
+        if isinstance(part.get("pretrained"), str):
+            del part["pretrained"]
+    return MODELS.build(Config({"model": settings}).model), settings
+
+
+def _deployed_weights(state: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    network = "teacher" if state.get("teacher_ready", False) else "detector"
+    inner = {key.split(".", 1)[1]: value for key, value in state.items() if key.startswith(f"{network}.")}
+    return network, inner or dict(state)
+
+
+def _check_fit(detector: BaseDetector, weights: dict[str, Any], config: object, checkpoint: object) -> None:
+    wanted = {key: value.shape for key, value in detector.state_dict().items()}
+    given = {key: getattr(value, "shape", None) for key, value in weights.items()}
+    if wrong := sorted(key for key in wanted.keys() | given.keys() if wanted.get(key) != given.get(key)):
+        raise MmdgError(
+            f"{checkpoint} is not a checkpoint of the detector in {config}: {len(wrong)} tensors are "
+            f"missing, extra or of another shape, such as {wrong[0]}. Give the config that trained it."
+        )
+
+
+def _test_pipeline(config: Config) -> list[dict[str, Any]]:
+    values = config.to_dict()
+    loaders = [
+        values.get("test_dataloader"),
+        values.get("val_dataloader"),
+        {"pipeline": values.get("test_pipeline")},
+    ]
+    pipeline = next((part["pipeline"] for part in nested_dicts(loaders) if part.get("pipeline")), None)
+    if pipeline is None:
+        raise MmdgError(f"{config.filename} does not say how to prepare test images. Add a `test_pipeline`.")
+    steps = [step for step in pipeline if step["type"] != "LoadAnnotations"]
+    return [{**step, "type": _STOCK_TRANSFORMS.get(step["type"], step["type"])} for step in steps]
+
+
+def _own_parts(settings: Any, registry: Any) -> tuple[str, ...]:
+    names = dict.fromkeys(
+        part["type"] for part in nested_dicts(settings) if isinstance(part.get("type"), str)
+    )
+    return tuple(name for name in names if getattr(registry.get(name), "__module__", "").startswith("mmdg."))
+
+
+def _other_imports(config: Config) -> list[str]:
+    imports = config.get("custom_imports", {}).get("imports", [])
+    return [
+        name for name in ([imports] if isinstance(imports, str) else imports) if name.split(".")[0] != "mmdg"
+    ]

@@ -1,0 +1,58 @@
+"""Training from Python, with a progress bar in place of the log."""
+
+import uuid
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from .configs import nested_dicts
+
+
+def progress_bars() -> Progress:
+    parts = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    return Progress(*parts, console=Console(stderr=True), redirect_stdout=False)
+
+
+class ProgressHook(Hook):
+    """Shows a run as one of ``progress``'s bars."""
+
+    def __init__(self, progress: Progress, title: str) -> None:
+        self.progress, self.task = progress, progress.add_task(title, total=None)
+
+    def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        done, total = runner.iter + 1, runner.max_iters
+        self.progress.update(self.task, completed=done, total=total)
+        if not self.progress.console.is_terminal and 5 * done % total < 5:  # a log file shows no bar
+            self.progress.console.print(f"{self.progress.tasks[self.task].description}: {done}/{total}")
+
+
+def scale_schedule(config: Config, iterations: int) -> None:
+    """Make the run last ``iterations``, with its warm-up and learning-rate schedule in proportion."""
+    ratio = iterations / config.train_cfg.max_iters
+    config.train_cfg.max_iters = iterations
+    for part in [config.train_cfg, *nested_dicts([config.model, config.get("param_scheduler")])]:
+        for key in part.keys() & {"val_interval", "warmup_steps", "delay", "begin", "end", "T_max"}:
+            if part[key]:
+                part[key] = max(round(part[key] * ratio), 2 if key == "end" else 1)
+        if "milestones" in part:
+            part["milestones"] = [round(milestone * ratio) for milestone in part["milestones"]]
+
+
+def train(config: Config, work_dir: Path, *hooks: Hook) -> Runner:
+    """Run ``config`` as ``mim train mmdet`` would. What that prints goes to ``work_dir/output.log``."""
+    config.work_dir = str(work_dir)
+    config.experiment_name = f"{work_dir.name}_{uuid.uuid4().hex[:8]}"  # runs of one name share their state
+    work_dir.mkdir(parents=True, exist_ok=True)
+    # The runner's logger keeps this stream for as long as it lives, so it is not closed here.
+    with redirect_stdout((work_dir / "output.log").open("a", buffering=1, encoding="utf-8")):
+        runner = Runner.from_cfg(config)
+        for hook in hooks:
+            runner.register_hook(hook)
+        runner.train()
+    return runner

@@ -1,0 +1,100 @@
+"""A few real training steps, to see what a run will cost and what it will be shown."""
+
+import copy
+import resource
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+from mmdet.structures.bbox import get_box_tensor
+from mmengine import Config
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from ..datasets.drawing import draw_boxes, save_sheet
+from ..datasets.transforms.packing import view_images
+from ..engine.loop import iterations_per_step
+from .training import train
+
+_COLUMNS = 6
+
+
+@dataclass(frozen=True)
+class Trial:
+    device: str
+    peak_bytes: int
+    """On a GPU, what torch reserved there. On a CPU, this process's memory, without loader workers."""
+    iteration_seconds: float
+    """In the costliest phase."""
+    run_seconds: float
+    """For the whole run on this one device, without validation."""
+    sheet: Path
+
+
+class _Enough(Exception):
+    pass
+
+
+class _Probe(Hook):
+    """Times iterations, keeps a few pictures from each domain, and ends the run."""
+
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
+        self.ends: list[float] = []
+        self.pictures: dict[str, list[Any]] = {}
+
+    def before_train(self, runner: Runner) -> None:
+        self.total, self.per_step = runner.max_iters, iterations_per_step(runner)
+        self.device = next(runner.model.parameters()).device
+        self.classes = runner.train_dataloader.dataset.metainfo.get("classes", ())
+        self.ends.append(time.perf_counter())
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        for inputs, sample in zip(data_batch["inputs"], data_batch["data_samples"], strict=True):
+            row, truth = (
+                self.pictures.setdefault(sample.get("domain", "train"), []),
+                sample.get("gt_instances", {}),
+            )
+            if len(row) < _COLUMNS:
+                boxes, labels = (
+                    (get_box_tensor(truth.bboxes), truth.labels) if "labels" in truth else ([], [])
+                )
+                row += [draw_boxes(image, boxes, labels, self.classes) for image in view_images(inputs)]
+        self.ends.append(time.perf_counter())
+        if len(self.ends) > self.steps * self.per_step:
+            raise _Enough
+
+
+def trial(config: Config, sheet: Path, steps: int) -> Trial:
+    """Run ``steps`` of each phase in a temporary folder, and draw their training views into ``sheet``."""
+    config = copy.deepcopy(config)
+    warmup = config.model.get("warmup_steps", 0)
+    config.merge_from_dict({"default_hooks.checkpoint": None, "resume": False})
+    config.val_cfg = config.val_dataloader = config.val_evaluator = None
+    if "warmup_steps" in config.model:  # an untrained teacher would give no boxes, which costs less
+        config.merge_from_dict({"model.warmup_steps": min(warmup, steps), "model.threshold": 0.0})
+    probe = _Probe(steps + min(warmup, steps))
+    with tempfile.TemporaryDirectory() as folder, suppress(_Enough):
+        train(config, Path(folder), probe)
+    save_sheet([row[:_COLUMNS] for row in probe.pictures.values()], sheet, row_titles=list(probe.pictures))
+
+    seconds = [end - start for start, end in zip(probe.ends, probe.ends[1:], strict=False)]
+    split = min(warmup, steps) * probe.per_step
+    early, late = median(seconds[:split] or seconds), median(seconds[split:] or seconds)
+    warming = min(warmup * probe.per_step, probe.total)
+    return Trial(*_peak_memory(probe.device), late, warming * early + (probe.total - warming) * late, sheet)
+
+
+def _peak_memory(device: torch.device) -> tuple[str, int]:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device), torch.cuda.max_memory_reserved(device)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return device.type.upper(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

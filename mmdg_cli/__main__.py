@@ -1,0 +1,5 @@
+"""For ``python -m mmdg_cli``, which torchrun needs."""
+
+from . import main
+
+main()

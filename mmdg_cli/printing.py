@@ -1,0 +1,48 @@
+"""Results as text. Names from users' files are never read as markup."""
+
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+_SHOWN = 5
+
+
+def print_check(result: Any) -> None:
+    table = Table("Use", "Domain", "Images", "Published", "Empty", "Boxes")
+    for domain in result.data.domains:
+        labelled = domain.boxes is not None
+        table.add_row(
+            domain.role,
+            domain.name,
+            f"{domain.images:,}",
+            f"{domain.published_images:,}" if domain.published_images else "",
+            f"{domain.without_objects:,}" if labelled else "",
+            ", ".join(f"{name} {count:,}" for name, count in domain.boxes.items())
+            if labelled
+            else "labels not read",
+        )
+    if table.rows:
+        console.print(table, soft_wrap=False)
+    for finding in result.data.findings:
+        count = f" ({len(finding.details):,})" if len(finding.details) > 1 else ""
+        console.print(f"{'Problem' if finding.fatal else 'Note'}: {finding.title}{count}")
+        for detail in finding.details[:_SHOWN]:
+            console.print(f"  {detail}")
+        if len(finding.details) > _SHOWN:
+            console.print(f"  The rest are in {result.findings_file}")
+    if not result.data.findings:
+        console.print("Every image is readable, and none is in both a training and a test set.")
+    if trial := result.trial:
+        console.print(f"Training views: {trial.sheet}")
+        console.print(
+            f"On {trial.device}: {trial.iteration_seconds:.2f} s an iteration in the costliest phase."
+        )
+        console.print(f"Peak memory: {trial.peak_bytes / 2**30:.1f} GiB.")
+        console.print(f"Expect {_duration(trial.run_seconds)} of training.")
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds / 3600:.1f} hours" if seconds > 7200 else f"{seconds / 60:.1f} minutes"

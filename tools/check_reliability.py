@@ -1,0 +1,185 @@
+"""The long checks behind docs/reliability.md. They use generated data, and need Linux.
+
+python tools/check_reliability.py kills | memory | scale
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from mmengine import Config
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from rich.progress import Progress
+
+from mmdg.apis.audit import audit
+from mmdg.apis.configs import nested_dicts
+from mmdg.apis.demo import METHODS, streets_config
+from mmdg.apis.training import train
+from mmdg.compat import read_checkpoint
+from mmdg.datasets.synthetic import write_street_scenes
+
+
+def small_sgat(folder: Path, steps: int, resize: dict[str, Any]) -> Config:
+    """SGAT with two loader workers, a fifth of it warm-up at most."""
+    write_street_scenes(folder / "streets", 200, 2, size=(128, 64))
+    config = streets_config(METHODS["SGAT"], folder / "streets", steps)
+    for part in nested_dicts(config.train_dataloader):
+        if part.get("type") == "Resize":
+            part.clear()
+            part.update(resize)
+    config.merge_from_dict({"model.warmup_steps": min(steps // 5, 200), "model.threshold": 0.3})
+    config.train_dataloader.update(num_workers=2, batch_size=2)
+    return config
+
+
+def kills(folder: Path) -> bool:
+    """Kill ``mim train mmdet`` 20 times, every other time as it writes a checkpoint, and resume each time."""
+    config, rng = small_sgat(folder, 200, {"type": "Resize", "scale": (96, 48)}), random.Random(0)
+    config.default_hooks.checkpoint.update(interval=5, max_keep_ckpts=1)
+    config.dump(str(folder / "config.py"))
+
+    def start(name: str) -> subprocess.Popen[bytes]:
+        mim = str(Path(sys.executable).with_name("mim"))
+        command = [
+            mim,
+            "train",
+            "mmdet",
+            str(folder / "config.py"),
+            "--work-dir",
+            str(folder / name),
+            "--resume",
+        ]
+        return subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+        )
+
+    def wait_for(pattern: str, process: subprocess.Popen[bytes], pause: float) -> None:
+        before = set((folder / "killed").glob(pattern))
+        while not set((folder / "killed").glob(pattern)) - before:
+            if process.poll() is not None:
+                sys.exit(f"The run ended by itself, with status {process.returncode}.")
+            time.sleep(pause)
+
+    during_a_save = 0
+    for number in range(20):
+        process = start("killed")
+        wait_for("*/vis_data/config.py" if number % 4 == 0 else "iter_*.pth", process, 0.05)
+        if number % 2:
+            wait_for(".iter_*", process, 0.0005)
+        else:
+            time.sleep(rng.uniform(0, 2))
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        during_a_save += number % 2 and any((folder / "killed").glob(".iter_*"))
+        print(
+            f"kill {number + 1}: {' '.join(path.name for path in (folder / 'killed').glob('*.pth'))}",
+            flush=True,
+        )
+    statuses = [start(name).wait() for name in ("killed", "whole")]
+    killed, whole = (
+        read_checkpoint(folder / name / "iter_200.pth")["state_dict"] for name in ("killed", "whole")
+    )
+    equal = sum(torch.equal(killed[key], value) for key, value in whole.items())
+    print(
+        f"20 kills, {during_a_save} of them left half a file.\n"
+        f"{equal} of {len(whole)} tensors equal the unbroken run's."
+    )
+    return equal == len(whole) and statuses == [0, 0] and during_a_save > 0
+
+
+class MemoryLog(Hook):
+    """The proportional set size of this process and its workers, in MiB, every tenth step."""
+
+    def __init__(self) -> None:
+        self.sizes: dict[int, float] = {}
+
+    def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        if (runner.iter + 1) % 10 == 0:
+            pids = [os.getpid(), *(child.pid for child in multiprocessing.active_children())]
+            texts = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
+            self.sizes[runner.iter + 1] = sum(int(text.split("Pss:")[1].split()[0]) for text in texts) / 1024
+
+
+def memory(folder: Path) -> bool:
+    """Train 5,000 steps on portrait and landscape images of random sizes."""
+    resize = {"type": "RandomResize", "scale": [(40, 40), (104, 104)], "keep_ratio": False}
+    log = MemoryLog()
+    train(small_sgat(folder, 5000, resize), folder / "run", log)
+    near = {
+        step: np.mean([log.sizes[step - back] for back in range(0, 50, 10)]) for step in range(500, 5001, 500)
+    }
+    print(", ".join(f"step {step}: {size:.0f} MiB" for step, size in near.items()))
+    print(f"Growth from step 500 to step 5,000: {near[5000] / near[500] - 1:.1%}")
+    return bool(near[5000] < 1.05 * near[500])
+
+
+def _audit_cost(ann_file: str) -> tuple[float, float]:
+    dataset = {"type": "CocoDomain", "ann_file": ann_file, "images": str(Path(ann_file).parent)}
+    memory_before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    result = audit(Config({"train_dataloader": {"dataset": dataset}}), Progress(disable=True))
+    if result.findings:
+        raise RuntimeError(result.findings[0])
+    return time.perf_counter() - start, (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - memory_before
+    ) / 1024
+
+
+def _write_coco(folder: Path, count: int) -> str:
+    folder.mkdir()
+    picture = cv2.imencode(".jpg", np.random.default_rng(0).integers(0, 255, (48, 64, 3), np.uint8))[
+        1
+    ].tobytes()
+    for number in range(count):
+        (folder / f"{number}.jpg").write_bytes(picture)
+    images = [{"id": n, "file_name": f"{n}.jpg", "width": 64, "height": 48} for n in range(count)]
+    boxes = [
+        {"id": n, "image_id": n // 7, "category_id": 1, "bbox": [1, 2, 30, 30]} for n in range(7 * count)
+    ]
+    labels = {"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "car"}]}
+    (folder / "labels.json").write_text(json.dumps(labels))
+    return str(folder / "labels.json")
+
+
+def scale(folder: Path) -> bool:
+    """Read and check 10,000 and 100,000 images of seven boxes each, in fresh processes."""
+    costs = []
+    for count in (10_000, 100_000):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            labels = pool.submit(_write_coco, folder / str(count), count).result()
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            costs.append(pool.submit(_audit_cost, labels).result())
+    for count, (seconds, mebibytes) in zip(("10,000", "100,000"), costs, strict=True):
+        print(f"{count} images: {seconds:.1f} s, {mebibytes:.0f} MiB above the imports")
+    ratios = np.divide(costs[1], costs[0])
+    print(f"{ratios[0]:.1f} times the time, {ratios[1]:.1f} times the memory")
+    return bool(ratios.max() <= 12)
+
+
+def main() -> None:
+    checks = {check.__name__: check for check in (kills, memory, scale)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("check", choices=checks)
+    name = parser.parse_args().check
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(0 if checks[name](Path(folder)) else f"The {name} check failed.")
+
+
+if __name__ == "__main__":
+    main()
