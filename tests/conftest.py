@@ -1,11 +1,13 @@
+import os
 from pathlib import Path
 
 import pytest
 import torch
 from mmengine.registry import init_default_scope
 
-import mmdg  # noqa: F401
+from mmdg.datasets.synthetic import write_street_scenes
 
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the tests compare runs exactly; tools/check_gpu.py covers GPUs
 init_default_scope("mmdet")
 torch.set_num_threads(1)
 
@@ -17,6 +19,14 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def unformatted_configs():
+    """A runner has yapf format its config five times, which takes longer than these runs train."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mmengine.config.config.FormatCode", lambda text, **_: (text, False))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Real data sets beside the checkout. They are no part of the project, so tests skip without them."""
@@ -24,3 +34,11 @@ def shared_data():
     if not path.is_dir():
         pytest.skip("no real data beside the checkout")
     return path
+
+
+@pytest.fixture(scope="session")
+def streets(tmp_path_factory):
+    """A few small scenes in Cityscapes' layout. Tests that change them work on a copy."""
+    root = tmp_path_factory.mktemp("data") / "streets"
+    write_street_scenes(root, train=12, val=4, size=(128, 64))
+    return root
