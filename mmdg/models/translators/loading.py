@@ -42,9 +42,7 @@ def load_generator(checkpoint: str | Path, reverse: bool = False) -> nn.Module:
             ) from error
         if not all(weight.isfinite().all() for weight in weights.values()):
             raise MmdgError(f"{checkpoint}: the generator has non-finite weights. Use an earlier checkpoint.")
-        return (
-            generator.to(dtype=torch.float32, memory_format=torch.channels_last).requires_grad_(False).eval()
-        )
+        return generator.float().to(memory_format=torch.channels_last).requires_grad_(False).eval()
     raise MmdgError(
         f"{checkpoint} holds no generator. Give a checkpoint from training a configs/cyclegan config, "
         "or a ResNet generator of the original implementation, such as latest_net_G_A.pth."
