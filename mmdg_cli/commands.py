@@ -1,8 +1,9 @@
 """Arguments in, results printed."""
 
 import sys
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 from rich.table import Table
@@ -15,6 +16,24 @@ app = App(
     help="Keep detectors working when the pictures change. Train and test with `mim train mmdet CONFIG`.",
     default_parameter=Parameter(negative=()),
 )
+
+
+Options = Annotated[
+    tuple[str, ...],
+    Parameter(
+        consume_multiple=True, show_default=False, help="KEY=VALUE changes to the config, as for mim train."
+    ),
+]
+
+
+def _parse(options: Options) -> dict[str, Any]:
+    from mmengine import DictAction
+
+    if wrong := [option for option in options if "=" not in option]:
+        sys.exit(f"--cfg-options takes KEY=VALUE, not {wrong[0]}.")
+    parsed = Namespace()
+    DictAction([], "options")(ArgumentParser(), parsed, options)
+    return parsed.options
 
 
 @app.command
@@ -50,7 +69,7 @@ def doctor() -> None:
 
 
 @app.command
-def check(config: Path, /, *, out: Path | None = None, steps: int = 3) -> None:
+def check(config: Path, /, *, out: Path | None = None, steps: int = 3, cfg_options: Options = ()) -> None:
     """Read a config's data before training, name what is wrong, and estimate memory and time.
 
     Args:
@@ -60,7 +79,7 @@ def check(config: Path, /, *, out: Path | None = None, steps: int = 3) -> None:
     """
     from mmdg.apis.check import check
 
-    result = check(config, out, steps)
+    result = check(config, out, steps, _parse(cfg_options))
     print_check(result)
     if any(finding.fatal for finding in result.data.findings):
         sys.exit(1)
@@ -77,6 +96,7 @@ def translate(
     device: str | None = None,
     precision: Literal["fp32", "fp16", "bf16"] | None = None,
     workers: int = 4,
+    cfg_options: Options = (),
 ) -> None:
     """Write target-style copies of a data set, to which its labels apply unchanged.
 
@@ -91,19 +111,30 @@ def translate(
     """
     from mmdg.apis.translate import translate
 
-    results = translate(
-        source, checkpoint, out, reverse=reverse, device=device, precision=precision, workers=workers
+    result = translate(
+        source,
+        checkpoint,
+        out,
+        reverse=reverse,
+        device=device,
+        precision=precision,
+        workers=workers,
+        options=_parse(cfg_options),
     )
-    for result in results:
-        console.print(f"{result.out}: {result.written:,} images written, {result.kept:,} already there.")
-        console.print(f"Before and after: {result.sheet}")
-        console.print(f"{len(result.flagged):,} may have lost an object. Content scores: {result.scores}")
-    if unreadable := [message for result in results for message in result.unreadable]:
-        sys.exit("\n".join([f"{len(unreadable):,} images could not be translated:", *unreadable]))
+    console.print(f"{result.written:,} images written and {result.kept:,} already there.")
+    console.print(f"{len(result.flagged):,} may have lost an object.")
+    for folder, sheet, table in zip(result.folders, result.sheets, result.tables, strict=True):
+        console.print(f"Copies: {folder}\nBefore and after: {sheet}\nContent scores: {table}")
+    if result.unreadable:
+        sys.exit(
+            "\n".join([f"{len(result.unreadable):,} images could not be translated:", *result.unreadable])
+        )
 
 
 @app.command
-def export(config: Path, checkpoint: Path, /, *, out: Path, overwrite: bool = False) -> None:
+def export(
+    config: Path, checkpoint: Path, /, *, out: Path, overwrite: bool = False, cfg_options: Options = ()
+) -> None:
     """Write config.py and model.pth: the plain detector, without the training parts.
 
     Args:
@@ -114,7 +145,7 @@ def export(config: Path, checkpoint: Path, /, *, out: Path, overwrite: bool = Fa
     """
     from mmdg.apis.export import export
 
-    result = export(config, checkpoint, out, overwrite)
+    result = export(config, checkpoint, out, overwrite, _parse(cfg_options))
     console.print(
         f"Wrote {result.config} and {result.weights}: the {result.network}, {len(result.classes)} classes."
     )

@@ -108,7 +108,8 @@ class Callback(Hook):
 
 def make_runner(config, **callbacks):
     config = copy.deepcopy(config)
-    config.experiment_name = uuid.uuid4().hex  # mmengine shares loggers and state between runs of one name
+    name = uuid.uuid4().hex  # mmengine shares loggers and state between runs of one name
+    config.merge_from_dict({"experiment_name": name, "visualizer.name": name})
     runner = Runner.from_cfg(config)
     runner.register_hook(Callback(**callbacks))
     return runner

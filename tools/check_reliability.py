@@ -1,9 +1,10 @@
 """The long checks behind docs/reliability.md. They use generated data, and need Linux.
 
-python tools/check_reliability.py kills | memory | scale
+python tools/check_reliability.py kills | resume | memory | scale
 """
 
 import argparse
+import copy
 import json
 import multiprocessing
 import os
@@ -102,6 +103,25 @@ def kills(folder: Path) -> bool:
     return equal == len(whole) and statuses == [0, 0] and during_a_save > 0
 
 
+def resume(folder: Path) -> bool:
+    """Time a whole resumed run of one step, at step 5 and with the same checkpoint relabelled as step 50,000."""
+    config = small_sgat(folder, 5, {"type": "Resize", "scale": (96, 48)})
+    config.val_cfg = config.val_dataloader = config.val_evaluator = None
+    train(copy.deepcopy(config), folder / "first")
+    checkpoint = read_checkpoint(folder / "first" / "iter_5.pth")
+    for step in (5, 50_000):
+        checkpoint["meta"]["iter"] = step
+        torch.save(checkpoint, folder / "saved.pth")
+        config.merge_from_dict(
+            {"resume": True, "load_from": str(folder / "saved.pth"), "train_cfg.max_iters": step + 1}
+        )
+        start = time.perf_counter()
+        reached = train(copy.deepcopy(config), folder / str(step)).iter
+        seconds = time.perf_counter() - start
+        print(f"From step {step:,} to step {reached:,}: {seconds:.1f} s, after the imports")
+    return seconds < 10
+
+
 class MemoryLog(Hook):
     """The proportional set size of this process and its workers, in MiB, every tenth step."""
 
@@ -163,15 +183,14 @@ def scale(folder: Path) -> bool:
             labels = pool.submit(_write_coco, folder / str(count), count).result()
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
             costs.append(pool.submit(_audit_cost, labels).result())
-    for count, (seconds, mebibytes) in zip(("10,000", "100,000"), costs, strict=True):
-        print(f"{count} images: {seconds:.1f} s, {mebibytes:.0f} MiB above the imports")
+        print(f"{count:,} images: {costs[-1][0]:.1f} s, {costs[-1][1]:.0f} MiB above the imports")
     ratios = np.divide(costs[1], costs[0])
     print(f"{ratios[0]:.1f} times the time, {ratios[1]:.1f} times the memory")
     return bool(ratios.max() <= 12)
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (kills, memory, scale)}
+    checks = {check.__name__: check for check in (kills, resume, memory, scale)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -2,7 +2,7 @@
 _base_ = [
     "../_base_/models/faster_rcnn_r18.py",
     "../_base_/datasets/pbc2bccd.py",
-    "../_base_/schedules/sgd_600.py",
+    "../_base_/schedules/adamw_600.py",
     "../_base_/runtime.py",
 ]
 

@@ -2,7 +2,8 @@
 
 _base_ = ["cyclegan_light_folders.py"]
 
-smears = dict(type="TxlPbcDomain", root="{{$MMDG_DATA:data}}/TXL_PBC", split="train", labelled=False)
+data_root = __import__("os").getenv("MMDG_DATA", "data")
+smears = dict(type="TxlPbcDomain", root=f"{data_root}/TXL_PBC", split="train", labelled=False)
 # At this size bccd's cells are as large as pbc's, so the generator has no reason to redraw them.
 shrink = dict(type="Resize", scale=(440, 330))
 source = dict(smears, lab="pbc")

@@ -2,6 +2,9 @@
 
 _base_ = ["../_base_/runtime.py"]
 
+source_folder = __import__("os").getenv("MMDG_SOURCE", "data/source")
+target_folder = __import__("os").getenv("MMDG_TARGET", "data/target")
+
 model = dict(type="CycleGAN")
 
 pipeline = [
@@ -19,8 +22,8 @@ train_dataloader = dict(
     dataset=dict(
         type="DomainMix",
         domains=dict(
-            source=dict(type="ImageFolderDomain", root="{{$MMDG_SOURCE:data/source}}", pipeline=pipeline),
-            target=dict(type="ImageFolderDomain", root="{{$MMDG_TARGET:data/target}}", pipeline=pipeline),
+            source=dict(type="ImageFolderDomain", root=source_folder, pipeline=pipeline),
+            target=dict(type="ImageFolderDomain", root=target_folder, pipeline=pipeline),
         ),
     ),
 )

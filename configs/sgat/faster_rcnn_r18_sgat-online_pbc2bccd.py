@@ -1,6 +1,6 @@
 # SGAT that translates each source image as it is loaded, with a frozen CycleGAN generator.
 _base_ = "faster_rcnn_r18_sgat_pbc2bccd.py"
 
-translate = dict(type="Translate", checkpoint="work_dirs/cyclegan_light_pbc2bccd/iter_1000.pth")
+translate = dict(type="Translate", checkpoint="work_dirs/cyclegan_light_pbc2bccd/iter_4000.pth")
 translated = [_base_.views[0], translate, *_base_.views[1:]]
 train_dataloader = dict(dataset=dict(domains=dict(source=dict(translations=None, pipeline=translated))))

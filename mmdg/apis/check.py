@@ -1,10 +1,11 @@
 """Everything that can be known about a run before it starts."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..errors import MmdgError
 from ..files import atomic_write
@@ -21,9 +22,14 @@ class Check:
     trial: Trial | None
 
 
-def check(config: str | Path, out: str | Path | None = None, steps: int = 3) -> Check:
+def check(
+    config: str | Path,
+    out: str | Path | None = None,
+    steps: int = 3,
+    options: Mapping[str, Any] | None = None,
+) -> Check:
     """Audit the config's data, then, if it can be trained on, run ``steps`` of each phase. 0 runs none."""
-    settings = load_config(config)
+    settings = load_config(config, options)
     if not settings.get("train_dataloader") or not settings.get("model"):
         raise MmdgError(
             f"{config} has no `model` and `train_dataloader`. Give the config that you would train."

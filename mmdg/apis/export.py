@@ -1,5 +1,6 @@
 """From a training checkpoint to a plain detector."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,13 @@ class Export:
     """The parts from mmdg that it still uses. Without any, it runs in stock MMDetection."""
 
 
-def export(config: str | Path, checkpoint: str | Path, out: str | Path, overwrite: bool = False) -> Export:
+def export(
+    config: str | Path,
+    checkpoint: str | Path,
+    out: str | Path,
+    overwrite: bool = False,
+    options: Mapping[str, Any] | None = None,
+) -> Export:
     """Write ``config.py`` and ``model.pth`` into ``out``: the detector that ``mim test`` scores, alone."""
     files = Path(out, "config.py"), Path(out, "model.pth")
     for file in files:
@@ -38,7 +45,7 @@ def export(config: str | Path, checkpoint: str | Path, out: str | Path, overwrit
             raise MmdgError(f"The export would replace its own input, {file}. Choose another --out.")
         if file.exists() and not overwrite:
             raise MmdgError(f"{file} exists. Choose another --out, or add --overwrite.")
-    source, saved = load_config(config), read_checkpoint(checkpoint)
+    source, saved = load_config(config, options), read_checkpoint(checkpoint)
     detector, settings = _plain_detector(source)
     network, weights = _deployed_weights(saved.get("state_dict", saved))
     _check_fit(detector, weights, config, checkpoint)

@@ -47,7 +47,8 @@ def scale_schedule(config: Config, iterations: int) -> None:
 def train(config: Config, work_dir: Path, *hooks: Hook) -> Runner:
     """Run ``config`` as ``mim train mmdet`` would. What that prints goes to ``work_dir/output.log``."""
     config.work_dir = str(work_dir)
-    config.experiment_name = f"{work_dir.name}_{uuid.uuid4().hex[:8]}"  # runs of one name share their state
+    name = f"{work_dir.name}_{uuid.uuid4().hex[:8]}"  # in one process, runs of one name share their logs
+    config.merge_from_dict({"experiment_name": name, "visualizer.name": name})
     work_dir.mkdir(parents=True, exist_ok=True)
     # The runner's logger keeps this stream for as long as it lives, so it is not closed here.
     with redirect_stdout((work_dir / "output.log").open("a", buffering=1, encoding="utf-8")):

@@ -25,7 +25,7 @@ def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, An
     if not path.is_file():
         raise MmdgError(f"{path}: no such checkpoint file.")
     try:
-        checkpoint = load_file(path) if path.suffix == ".safetensors" else safe_load(path, map_location)
+        checkpoint: Any = load_file(path) if path.suffix == ".safetensors" else safe_load(path, map_location)
     except (pickle.UnpicklingError, *_DAMAGE) as error:
         if found := re.search(r"GLOBAL (\S+)|(getattr\(.*\)) is not allowed", str(error)):
             raise MmdgError(
@@ -40,8 +40,8 @@ def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, An
         ) from error
     if not isinstance(checkpoint, dict):
         raise MmdgError(f"{path}: the file holds a {type(checkpoint).__name__}, not a model's weights.")
-    if isinstance(checkpoint.get("meta"), dict):
-        checkpoint["meta"].pop("config", None)  # Runner.resume would execute it
+    if isinstance(meta := checkpoint.get("meta"), dict):
+        meta.pop("config", None)  # Runner.resume would execute it
     return checkpoint
 
 

@@ -1,6 +1,5 @@
 """Shows what the teacher is teaching."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +32,7 @@ class PseudoLabelHook(Hook):
         self._pseudo: list[list[float]] = []
         self._labelled: list[np.ndarray] = []
         self._reports = 0
+        self._warned: set[str] = set()
 
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
@@ -59,19 +59,18 @@ class PseudoLabelHook(Hook):
         runner.logger.info(f"Pseudo-labels an image (labelled images have): {listing}")
         scalars = {f"pseudo_labels/{name}": float(found) for name, found, _ in rows}
         runner.visualizer.add_scalars(scalars, step=runner.iter + 1)
-        found, known = pseudo.sum(), labelled.sum()
-        if found < _TOO_FEW * known:
-            advice = (
-                "The student is learning that the target is empty. Lower `model.threshold` or warm up longer."
+        scarce = [name for name, found, known in rows if found < _TOO_FEW * known]
+        if not set(scarce) <= self._warned:
+            self._warned.update(scarce)
+            runner.logger.warning(
+                f"The teacher finds almost no {', '.join(scarce)}. If the target has them, the student is "
+                "learning them as background: lower `model.threshold`, or warm up longer."
             )
-        elif found > _TOO_MANY * known:
-            advice = "Unless the target is that crowded, raise `model.threshold`."
-        else:
-            return
-        message = (
-            f"The teacher finds {found:.2f} boxes an image, and labelled images have {known:.2f}. {advice}"
-        )
-        runner.logger.log(logging.WARNING, message)
+        if pseudo.sum() > _TOO_MANY * labelled.sum():
+            runner.logger.warning(
+                f"The teacher finds {pseudo.sum():.1f} boxes an image, and labelled images have "
+                f"{labelled.sum():.1f}. Unless the target is that crowded, raise `model.threshold`."
+            )
 
     def _draw(self, runner: Runner, classes: list[str], batch: dict[str, Any]) -> None:
         model = bare_model(runner)

@@ -63,5 +63,6 @@ def test_the_demo_prints_its_own_runs_scores(monkeypatch, capsys, tmp_path):
     assert "SGAT: 4/4" in output.err
     assert all(name in output.out for name in ("Source only", "MAD", "SGAT", "Foggy"))
     assert len(list(tmp_path.glob("*/iter_4.pth"))) == len(list(tmp_path.glob("*/*/scores.json"))) == 3
+    assert len(list(tmp_path.glob("*/*/vis_data/scalars.json"))) == 3
     assert cv2.imread(str(tmp_path / "detections.png")).shape[1] > 4 * 512
     assert "not an empty folder" in call(monkeypatch, "demo", "--out", tmp_path)

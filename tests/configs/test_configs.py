@@ -136,6 +136,7 @@ ABLATIONS = {
     "without a discriminator": ({"model.adversary": None, "model.weighting": None}, "pseudo_loss_cls"),
     "without denoising": ({"model.weighting": None}, "loss_adv pseudo_loss_cls"),
     "source denoising only": ({"model.weighting.target": False}, "loss_adv pseudo_loss_cls weight_std"),
+    "target denoising only": ({"model.weighting.source": False}, "loss_adv pseudo_loss_cls weight_std"),
     "without pseudo-labels": ({"model.pseudo_weight": 0}, "loss_adv weight_std"),
     "averaging alone": ({"model.target": None, "train_dataloader.dataset.domains.target": None}, ""),
 }

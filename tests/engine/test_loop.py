@@ -7,7 +7,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from mmdg import MmdgError
+from mmdg import MmdgError, config_path
+from mmdg.apis.configs import load_config
 from mmdg.datasets import DomainMix
 from mmdg.engine.guards import UnreadableImageGuard
 from mmdg.models.gradients import scale_gradient
@@ -164,3 +165,22 @@ def test_the_logs_history_is_bounded(streets, tmp_path, monkeypatch):
     monkeypatch.setattr("mmdg.engine.loop._LOG_HISTORY", 2)
     runner = run(small_config(SOURCE, streets, tmp_path, 5))
     assert {len(history.data[0]) for history in runner.message_hub.log_scalars.values()} == {2}
+
+
+def test_a_non_finite_step_leaves_cyclegans_pool_as_it_was(streets, tmp_path, monkeypatch):
+    monkeypatch.setenv("MMDG_SOURCE", str(streets / "leftImg8bit"))
+    monkeypatch.setenv("MMDG_TARGET", str(streets / "leftImg8bit_foggy"))
+    options = {"work_dir": str(tmp_path), "train_cfg.max_iters": 3, "train_dataloader.num_workers": 0}
+    config, seen = load_config(config_path("cyclegan/cyclegan_light_folders.py"), options), []
+
+    def spoil(runner, _):
+        if runner.iter == 1:
+            generator = runner.model.generators["target"]
+            hooks.append(generator.register_forward_hook(lambda *args: args[2] * float("nan")))
+        elif hooks:
+            hooks.pop().remove()
+
+    hooks = []
+    run(config, before=spoil, after=lambda runner, _: seen.append(state(runner.model)))
+    assert same(seen[1], seen[0])
+    assert [weights["pools.target.count"].item() for weights in seen] == [3, 3, 6]

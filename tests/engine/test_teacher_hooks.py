@@ -77,7 +77,7 @@ def test_a_bare_folder_is_a_target_and_no_label_of_it_is_needed(streets, tmp_pat
 
 @pytest.mark.parametrize(
     ("threshold", "boxes", "warning"),
-    [(0.05, 4, None), (1.0, 4, "Lower `model.threshold`"), (0.0, 90, "raise `model.threshold`")],
+    [(0.0, 15, None), (1.0, 4, "almost no person, car, bus"), (0.0, 90, "raise `model.threshold`")],
 )
 def test_pseudo_labels_are_counted_drawn_and_warned_about(streets, tmp_path, threshold, boxes, warning):
     options = {"model.threshold": threshold, "model.detector.test_cfg.rcnn.max_per_img": boxes}
@@ -86,7 +86,7 @@ def test_pseudo_labels_are_counted_drawn_and_warned_about(streets, tmp_path, thr
     counts = [float(part.split()[1]) for part in line.split("): ")[1].split(", ")]
     assert [name in line for name in ("person", "car", "bus")] == [True] * 3
     assert sum(counts) == pytest.approx(float(log.split("pseudo_boxes: ")[1].split()[0]), abs=0.02)
-    assert (warning in log) if warning else ("The teacher finds" not in log)
+    assert (warning in log) if warning else ("raise `model" not in log and "person, car, bus" not in log)
     assert "pseudo_class" not in log
     assert "weight_std" in log
     assert (tmp_path / "pseudo_labels/iter_4.jpg").stat().st_size > 1000

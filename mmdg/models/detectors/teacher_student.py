@@ -155,7 +155,7 @@ class TeacherStudentDetector(DetectorWrapper):
             for sample, found in zip(batch.samples, labels, strict=True)
         ]
         losses, _ = self._detection_loss(EncodedBatch(batch.inputs, samples, batch.levels), weights)
-        results = {
+        results: dict[str, Any] = {
             f"pseudo_{name}": self.pseudo_weight * (sum(loss) if isinstance(loss, list) else loss)
             for name, loss in losses.items()
             if is_classification_loss(name) or (self.regression and "loss" in name)
