@@ -13,7 +13,7 @@ from mmengine.runner import Runner
 from mmengine.structures import InstanceData
 
 import mmdg
-from mmdg.apis.configs import load_config, nested_dicts
+from mmdg.apis.configs import load_config
 from mmdg.apis.demo import streets_config
 from mmdg.engine.loop import bare_model
 
@@ -74,11 +74,8 @@ def gradient(loss, module):
 
 def small_config(name, streets, work_dir, iterations=6, validate=False, options=None):
     """A demo config on the test scenes. SGAT leaves warm-up after two steps, and keeps every detection."""
-    config = streets_config(name, streets)
+    config = streets_config(name, streets, size=(96, 48))
     config.train_cfg.max_iters = iterations
-    for part in nested_dicts([value for _, value in config.items()]):
-        if part.get("type") == "Resize":
-            part["scale"] = (96, 48)
     if "warmup_steps" in config.model:
         config.merge_from_dict({"model.warmup_steps": 2, "model.threshold": 0.05, "model.weighting.delay": 1})
         config.model.detector.test_cfg.rcnn.max_per_img = 4

@@ -11,6 +11,7 @@ import os
 import sys
 import tempfile
 import traceback
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from mmdg.compat import read_checkpoint
 from mmdg.datasets.images import list_images, read_image
 from mmdg.datasets.synthetic import write_street_scenes
 
-DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+HALVES = {"fp16": torch.float16, "bf16": torch.bfloat16}
 STEPS, STOP = 4, 3
 
 
@@ -56,15 +57,16 @@ def configure(method: str, precision: str, streets: Path) -> Config:
         networks = {
             "model.generator": {"width": 8},
             "model.discriminator": {"width": 8},
-            "model.crop_size": 64,
+            "model.crop_size": 32,
         }
         config = load_config(mmdg.config_path("cyclegan/cyclegan_r9_folders.py"), networks)
         for domain, folder in [("source", "leftImg8bit"), ("target", "leftImg8bit_foggy")]:
             dataset = config.train_dataloader.dataset.domains[domain]
             dataset.root = str(streets / folder)
-            dataset.pipeline[1].scale, dataset.pipeline[2].crop_size = (72, 72), (64, 64)
+            dataset.pipeline[1].scale, dataset.pipeline[2].crop_size = (36, 36), (32, 32)
     else:
-        config = streets_config(METHODS[method], streets)
+        config = streets_config(METHODS[method], streets, size=(96, 48))
+        config.train_dataloader.batch_size = 2
     if method == "SGAT":
         config.merge_from_dict({"model.warmup_steps": 2, "model.threshold": 0.0, "model.weighting.delay": 0})
         config.model.detector.test_cfg.rcnn.max_per_img = 3
@@ -85,7 +87,7 @@ def loss_and_gradient(model: Any, batch: Any, device: str, precision: str) -> tu
     model = copy.deepcopy(model).to(device).eval()
     torch.manual_seed(0)
     data = model.data_preprocessor(copy.deepcopy(batch), True)
-    with torch.autocast(device, DTYPES[precision], enabled=precision != "fp32"):
+    with nullcontext() if precision == "fp32" else torch.autocast(device, HALVES[precision]):
         loss, _ = model.parse_losses(model(**data, mode="loss"))
     (128 * loss).backward()
     return loss.item(), flatten(p.grad for p in model.parameters() if p.grad is not None)
@@ -163,9 +165,9 @@ def main() -> None:
     failures = 0
     with tempfile.TemporaryDirectory() as temporary:
         streets = Path(temporary, "streets")
-        write_street_scenes(streets, 8, 2)
+        write_street_scenes(streets, 8, 2, size=(128, 64))
         for method in arguments.methods:
-            for precision in DTYPES if device == "cuda" else ("fp32", "bf16"):
+            for precision in ("fp32", "fp16", "bf16") if device == "cuda" else ("fp32", "bf16"):
                 try:
                     verdict = "ok   " + check_method(
                         method, precision, device, streets, Path(temporary, method, precision)

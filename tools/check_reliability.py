@@ -35,14 +35,10 @@ from mmdg.compat import read_checkpoint
 from mmdg.datasets.synthetic import write_street_scenes
 
 
-def small_sgat(folder: Path, steps: int, resize: dict[str, Any]) -> Config:
+def small_sgat(folder: Path, steps: int) -> Config:
     """SGAT with two loader workers, a fifth of it warm-up at most."""
     write_street_scenes(folder / "streets", 200, 2, size=(128, 64))
-    config = streets_config(METHODS["SGAT"], folder / "streets", steps)
-    for part in nested_dicts(config.train_dataloader):
-        if part.get("type") == "Resize":
-            part.clear()
-            part.update(resize)
+    config = streets_config(METHODS["SGAT"], folder / "streets", steps, size=(96, 48))
     config.merge_from_dict({"model.warmup_steps": min(steps // 5, 200), "model.threshold": 0.3})
     config.train_dataloader.update(num_workers=2, batch_size=2)
     return config
@@ -50,7 +46,7 @@ def small_sgat(folder: Path, steps: int, resize: dict[str, Any]) -> Config:
 
 def kills(folder: Path) -> bool:
     """Kill ``mim train mmdet`` 20 times, every other time as it writes a checkpoint, and resume each time."""
-    config, rng = small_sgat(folder, 200, {"type": "Resize", "scale": (96, 48)}), random.Random(0)
+    config, rng = small_sgat(folder, 200), random.Random(0)
     config.default_hooks.checkpoint.update(interval=5, max_keep_ckpts=1)
     config.dump(str(folder / "config.py"))
 
@@ -104,8 +100,8 @@ def kills(folder: Path) -> bool:
 
 
 def resume(folder: Path) -> bool:
-    """Time a whole resumed run of one step, at step 5 and with the same checkpoint relabelled as step 50,000."""
-    config = small_sgat(folder, 5, {"type": "Resize", "scale": (96, 48)})
+    """Time a whole resumed run of one step, from step 5 and from that checkpoint relabelled 50,000."""
+    config = small_sgat(folder, 5)
     config.val_cfg = config.val_dataloader = config.val_evaluator = None
     train(copy.deepcopy(config), folder / "first")
     checkpoint = read_checkpoint(folder / "first" / "iter_5.pth")
@@ -137,9 +133,11 @@ class MemoryLog(Hook):
 
 def memory(folder: Path) -> bool:
     """Train 5,000 steps on portrait and landscape images of random sizes."""
-    resize = {"type": "RandomResize", "scale": [(40, 40), (104, 104)], "keep_ratio": False}
-    log = MemoryLog()
-    train(small_sgat(folder, 5000, resize), folder / "run", log)
+    config, log = small_sgat(folder, 5000), MemoryLog()
+    for part in nested_dicts(config.train_dataloader):
+        if part.get("type") == "Resize":
+            part.update(type="RandomResize", scale=[(40, 40), (104, 104)], keep_ratio=False)
+    train(config, folder / "run", log)
     near = {
         step: np.mean([log.sizes[step - back] for back in range(0, 50, 10)]) for step in range(500, 5001, 500)
     }

@@ -58,12 +58,16 @@ def demo(out: str | Path | None = None, steps: int | None = None, scenes: int = 
     return Demo(scores, out / "detections.png")
 
 
-def streets_config(name: str, streets: Path, steps: int | None = None, seed: int = 0) -> Config:
-    """One of the shipped configs for generated streets, reading those in ``streets``."""
+def streets_config(
+    name: str, streets: Path, steps: int | None = None, seed: int = 0, size: tuple[int, int] | None = None
+) -> Config:
+    """One of the shipped configs for generated streets, reading those in ``streets``, resized to ``size``."""
     config = load_config(config_path(name), {"randomness.seed": seed})
     for part in nested_dicts([value for _, value in config.items()]):
         if part.get("type") == "CityscapesDomain":
             part["root"] = str(streets)
+        elif part.get("type") == "Resize" and size:
+            part["scale"] = size
     if steps is not None:
         scale_schedule(config, steps)
     return config
