@@ -15,7 +15,7 @@ from mmengine.structures import InstanceData
 import mmdg
 from mmdg.apis.configs import load_config
 from mmdg.apis.demo import streets_config
-from mmdg.engine.loop import bare_model
+from mmdg.engine.state import bare_model
 
 SOURCE = "baselines/faster_rcnn_tiny_source_streets2foggy.py"
 MAD = "mad/faster_rcnn_tiny_mad_streets2foggy.py"

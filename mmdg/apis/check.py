@@ -40,7 +40,7 @@ def check(
     lines = (f"{finding.title}: {detail}\n" for finding in data.findings for detail in finding.details)
     with atomic_write(out / "findings.txt") as partial:
         partial.write_text("".join(lines), encoding="utf-8", errors="backslashreplace")
-    tried = trial(settings, out / "views.jpg", steps) if data.trainable and steps > 0 else None
+    tried = trial(settings, out / "views.png", steps) if data.trainable and steps > 0 else None
     return Check(data, out / "findings.txt", tried)
 
 

@@ -15,6 +15,7 @@ from ..datasets.drawing import class_colour
 from ..errors import MmdgError
 from ..files import atomic_write
 from ..models import DetectorWrapper
+from ..models.detectors.weights import deployed_weights, require_fit
 from .configs import config_text, load_config, nested_dicts
 
 _STOCK_TRANSFORMS = {"LoadImage": "LoadImageFromFile", "PackDomainInputs": "PackDetInputs"}
@@ -47,8 +48,12 @@ def export(
             raise MmdgError(f"{file} exists. Choose another --out, or add --overwrite.")
     source, saved = load_config(config, options), read_checkpoint(checkpoint)
     detector, settings = _plain_detector(source)
-    network, weights = _deployed_weights(saved.get("state_dict", saved))
-    _check_fit(detector, weights, config, checkpoint)
+    network, weights = deployed_weights(saved.get("state_dict", saved))
+    require_fit(detector, weights, checkpoint)
+    if extra := weights.keys() - detector.state_dict().keys():
+        raise MmdgError(
+            f"{checkpoint} has layers that {config} lacks, such as {min(extra)}. Give its own config."
+        )
     classes = tuple(saved.get("meta", {}).get("dataset_meta", {}).get("classes") or ())
     if not classes:
         raise MmdgError(f"{checkpoint} holds no class names. Export a checkpoint that training saved.")
@@ -84,22 +89,6 @@ def _plain_detector(config: Config) -> tuple[BaseDetector, dict[str, Any]]:
         if isinstance(part.get("pretrained"), str):
             del part["pretrained"]
     return MODELS.build(Config({"model": settings}).model), settings
-
-
-def _deployed_weights(state: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    network = "teacher" if state.get("teacher_ready", False) else "detector"
-    inner = {key.split(".", 1)[1]: value for key, value in state.items() if key.startswith(f"{network}.")}
-    return network, inner or dict(state)
-
-
-def _check_fit(detector: BaseDetector, weights: dict[str, Any], config: object, checkpoint: object) -> None:
-    wanted = {key: value.shape for key, value in detector.state_dict().items()}
-    given = {key: getattr(value, "shape", None) for key, value in weights.items()}
-    if wrong := sorted(key for key in wanted.keys() | given.keys() if wanted.get(key) != given.get(key)):
-        raise MmdgError(
-            f"{checkpoint} is not a checkpoint of the detector in {config}: {len(wrong)} tensors are "
-            f"missing, extra or of another shape, such as {wrong[0]}. Give the config that trained it."
-        )
 
 
 def _test_pipeline(config: Config) -> list[dict[str, Any]]:

@@ -19,7 +19,7 @@ from mmengine.runner import Runner
 
 from ..datasets.drawing import draw_boxes, save_sheet
 from ..datasets.transforms.packing import view_images
-from ..engine.loop import iterations_per_step
+from ..engine.state import iterations_per_step
 from .training import train
 
 _COLUMNS = 6

@@ -40,8 +40,10 @@ def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, An
         ) from error
     if not isinstance(checkpoint, dict):
         raise MmdgError(f"{path}: the file holds a {type(checkpoint).__name__}, not a model's weights.")
-    if isinstance(meta := checkpoint.get("meta"), dict):
-        meta.pop("config", None)  # Runner.resume would execute it
+    hub = checkpoint.get("message_hub")
+    for notes in (checkpoint.get("meta"), hub.get("runtime_info") if isinstance(hub, dict) else None):
+        for key in ("config", "cfg") if isinstance(notes, dict) else ():
+            notes.pop(key, None)  # Runner.resume and DetInferencer would execute this text
     return checkpoint
 
 

@@ -1,6 +1,7 @@
 """Saves checkpoints so that a kill, a full disk or a second run loses none."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,12 @@ from mmdet.registry import HOOKS
 from mmengine import Config
 from mmengine.dist import barrier, is_main_process
 from mmengine.hooks import CheckpointHook
-from mmengine.runner import BaseLoop, Runner
+from mmengine.runner import Runner
 
 from ..errors import MmdgError
 from ..files import atomic_write, remove_partial_files
-from .loop import iterations_per_step
+from .preflight import check_checkpoint
+from .state import is_training, iterations_per_step
 
 FORMAT = 1
 
@@ -21,7 +23,8 @@ FORMAT = 1
 class SafeCheckpointHook(CheckpointHook):
     """``CheckpointHook`` for a local work folder, whose files appear whole and before older ones go.
 
-    It refuses to start a new run among another's checkpoints. The files hold only tensors and plain values.
+    It refuses to start a new run among another's checkpoints, and to score or resume one that does not fit.
+    The files hold only tensors and plain values.
     """
 
     def __init__(self, by_epoch: bool = False, **options: Any) -> None:
@@ -36,7 +39,7 @@ class SafeCheckpointHook(CheckpointHook):
         return [path for _, path in sorted((int(match[1]), path) for match, path in found if match)]
 
     def before_run(self, runner: Runner) -> None:
-        if not isinstance(runner._train_loop, BaseLoop):  # a test run
+        if not is_training(runner):
             return
         folder, saved = Path(runner.work_dir), self._saved(runner)
         start = runner._load_from
@@ -52,11 +55,17 @@ class SafeCheckpointHook(CheckpointHook):
                 runner._load_from = str(saved[-1])
             else:
                 runner._resume, runner._load_from = False, _starting_weights(runner)
+                runner.logger.info(
+                    f"No checkpoint to resume yet. Starting with load_from={runner._load_from}."
+                )
         barrier()
         if is_main_process():
             remove_partial_files(folder)
             if not runner._resume:
                 _write_text(folder / "started_from", str(runner._load_from or ""))
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        check_checkpoint(runner, checkpoint)
 
     def before_train(self, runner: Runner) -> None:
         runner.message_hub.pop_info("keep_ckpt_ids")  # the folder is the record
@@ -100,6 +109,9 @@ class SafeCheckpointHook(CheckpointHook):
 
 def _starting_weights(runner: Runner) -> str | None:
     """The ``load_from`` that ``--resume`` has erased, for a run that has saved nothing yet."""
+    for argument in sys.argv:
+        if argument.startswith("load_from="):  # in --cfg-options
+            return None if argument == "load_from=None" else argument.removeprefix("load_from=")
     record = Path(runner.work_dir, "started_from")
     if record.is_file() and (start := record.read_text(encoding="utf-8")):
         return start

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..errors import MmdgError
 from ..models.detectors import TeacherStudentDetector
-from .loop import bare_model, current_step
+from .state import bare_model, current_step
 
 
 @HOOKS.register_module()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from mmdet.registry import LOOPS
 from mmengine.dist import get_rank
-from mmengine.model import MMDistributedDataParallel, is_model_wrapper
+from mmengine.model import MMDistributedDataParallel
 from mmengine.runner import BaseLoop, Runner
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
@@ -16,22 +16,10 @@ from torch.nn.parallel import DistributedDataParallel
 from ..datasets.sampler import DomainBatchSampler
 from ..errors import MmdgError
 from .guards import NonFiniteGuard, UnreadableImageGuard
+from .preflight import check_training
+from .state import bare_model, current_step, iterations_per_step
 
 _LOG_HISTORY = 1000
-
-
-def bare_model(runner: Runner) -> Any:
-    """The model without its DDP wrapper."""
-    return runner.model.module if is_model_wrapper(runner.model) else runner.model
-
-
-def iterations_per_step(runner: Runner) -> int:
-    return runner.optim_wrapper._accumulative_counts
-
-
-def current_step(runner: Runner) -> int:
-    """The one clock: optimizer steps since the start, skipped ones included."""
-    return runner.iter // iterations_per_step(runner)
 
 
 def iteration_seed(seed: int, rank: int, iteration: int) -> int:
@@ -82,7 +70,9 @@ class DomainTrainLoop(BaseLoop):
 
     def run(self) -> nn.Module:
         runner = self.runner
-        runner.model = _allow_idle_modules(runner.model)
+        check_training(runner)
+        if getattr(bare_model(runner), "has_idle_modules", False):
+            runner.model = _allow_idle_modules(runner.model)
         late = getattr(bare_model(runner), "domain_start_steps", {})
         joins_at = {domain: step * iterations_per_step(runner) for domain, step in late.items()}
         self.dataloader.batch_sampler.plan(range(self._iter, self.max_iters), runner.seed, joins_at)

@@ -12,7 +12,7 @@ from mmengine.runner import Runner
 from ..datasets.drawing import draw_boxes, save_sheet
 from ..datasets.transforms.packing import view_images
 from ..models.detectors.teacher_student import PSEUDO_COUNTS
-from .loop import bare_model
+from .state import bare_model
 
 _TOO_FEW, _TOO_MANY = 0.1, 5.0  # times the labelled images' boxes an image
 
@@ -38,7 +38,7 @@ class PseudoLabelHook(Hook):
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         counts = [float(outputs.pop(key)) for key in list(outputs) if key.startswith(PSEUDO_COUNTS)]
-        if not counts or not is_main_process():
+        if not counts:
             return
         self._pseudo.append(counts)
         self._labelled += [
@@ -75,6 +75,8 @@ class PseudoLabelHook(Hook):
     def _draw(self, runner: Runner, classes: list[str], batch: dict[str, Any]) -> None:
         model = bare_model(runner)
         data = model.data_preprocessor(batch, True)
+        if not is_main_process():  # only now, since a preprocessor may talk to the other ranks
+            return
         weak = model.target_rows(data["data_samples"])[0][:8]
         row = []
         for index, found in zip(
@@ -84,6 +86,6 @@ class PseudoLabelHook(Hook):
             images = view_images(batch["inputs"][sample.image])
             boxes = found.bboxes * images[0].shape[1] / sample.img_shape[1]  # the preprocessor may resize
             row.append([draw_boxes(image, boxes, found.labels, classes, found.scores) for image in images])
-        path = Path(runner.work_dir, "pseudo_labels", f"iter_{runner.iter + 1}.jpg")
+        path = Path(runner.work_dir, "pseudo_labels", f"iter_{runner.iter + 1}.png")
         path.parent.mkdir(exist_ok=True)
         save_sheet(row, path, column_titles=["teacher's view", "student's view"][: len(row[0])])

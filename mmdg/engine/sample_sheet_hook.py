@@ -17,7 +17,7 @@ from mmdg.errors import UnreadableImage
 from mmdg.files import atomic_write
 from mmdg.models.translators import restyle
 
-from .loop import bare_model
+from .state import bare_model
 
 
 @HOOKS.register_module()

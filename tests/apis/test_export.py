@@ -76,7 +76,7 @@ def test_mistakes_are_named_and_nothing_is_lost(trained, tmp_path):
         ((config, tmp_path / "none.pth"), "no such checkpoint"),
         (
             (mmdg.config_path("mad/faster_rcnn_r18_mad_pbc2bccd.py"), checkpoint),
-            "not a checkpoint of the detector",
+            "not a checkpoint of this config",
         ),
         ((mmdg.config_path("cyclegan/cyclegan_light_folders.py"), checkpoint), "not describe a detector"),
     ]:

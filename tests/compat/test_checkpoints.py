@@ -47,8 +47,10 @@ def test_getattr_serves_only_the_statistics(tmp_path):
 
 
 def test_the_config_that_resume_would_execute_is_dropped(tmp_path):
-    torch.save({"meta": {"config": "raise SystemExit", "iter": 3}}, tmp_path / "a.pth")
-    assert CheckpointLoader.load_checkpoint(str(tmp_path / "a.pth"))["meta"] == {"iter": 3}
+    notes = {"config": "raise SystemExit", "cfg": "raise SystemExit", "iter": 3}
+    torch.save({"meta": notes, "message_hub": {"runtime_info": dict(notes)}}, tmp_path / "a.pth")
+    loaded = CheckpointLoader.load_checkpoint(str(tmp_path / "a.pth"))
+    assert loaded["meta"] == loaded["message_hub"]["runtime_info"] == {"iter": 3}
 
 
 def test_downloads_are_loaded_safely_too(tmp_path, monkeypatch):

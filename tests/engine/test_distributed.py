@@ -7,7 +7,8 @@ from mmengine.model import MMDistributedDataParallel
 from torch import distributed, multiprocessing
 from torch.testing import assert_close
 
-from mmdg.engine.loop import bare_model, iteration_seed
+from mmdg.engine.loop import iteration_seed
+from mmdg.engine.state import bare_model
 from support import LIVE_NORM, MAD, SGAT, log_of, make_runner, poison, same, small_config, state
 
 

@@ -89,4 +89,4 @@ def test_pseudo_labels_are_counted_drawn_and_warned_about(streets, tmp_path, thr
     assert (warning in log) if warning else ("raise `model" not in log and "person, car, bus" not in log)
     assert "pseudo_class" not in log
     assert "weight_std" in log
-    assert (tmp_path / "pseudo_labels/iter_4.jpg").stat().st_size > 1000
+    assert (tmp_path / "pseudo_labels/iter_4.png").stat().st_size > 1000

@@ -116,7 +116,7 @@ def test_padding_counts_in_nothing(features):
 
 
 def test_the_view_difference_is_bounded_however_large_the_encoders_grow(features):
-    model = classifier()
+    model = classifier(view_difference=1)
     for parameter in model.parameters():
         parameter.data *= 30
     assert 0 > found_terms(model, *features)["loss_ins_mv"] / 0.1 >= -3  # -2M / (M - 1)

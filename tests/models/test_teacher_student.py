@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+from mmdet.structures.mask import BitmapMasks
 from mmengine.structures import InstanceData
 from torch.testing import assert_close
 
@@ -167,3 +168,18 @@ def test_mistakes_in_a_config_are_named():
         losses_of(sgat(), batch(["source", "night"]))
     with pytest.raises(MmdgError, match="reversal=0"):
         sgat(adversary=None)
+
+
+def test_a_mask_head_learns_from_the_labelled_images_alone():
+    detector, data = detector_config(), batch(DOMAINS, views=2)
+    detector.roi_head.mask_roi_extractor = detector.roi_head.bbox_roi_extractor
+    detector.roi_head.mask_head = dict(
+        type="FCNMaskHead", num_convs=0, in_channels=32, conv_out_channels=8, num_classes=3
+    )
+    detector.train_cfg.rcnn.mask_size = 10
+    for sample in data["data_samples"][:2]:
+        sample.gt_instances.masks = BitmapMasks(torch.ones(1, 64, 96).numpy(), 64, 96)
+    model = sgat(detector, regression=True)
+    losses = losses_of(model, data)
+    assert ("loss_mask" in losses, "pseudo_loss_mask" in losses, losses["pseudo_boxes"]) == (True, False, 3)
+    assert model.detector.roi_head.with_mask

@@ -22,9 +22,10 @@ class PackDomainInputs(PackDetInputs):
         if "domain" in results:
             packed["data_samples"].set_metainfo({"domain": results["domain"]})
         if "strong_img" in results:
-            if results["strong_img"].shape != results["img"].shape:
+            if results["img"] is not results["weak_img"]:
                 raise MmdgError(
-                    "The weak and strong views differ in size. Put StrongView after Resize and Pad."
+                    "The image changed after StrongView, so the boxes may not fit the strong view. "
+                    "Put StrongView just before PackDomainInputs."
                 )
             strong = torch.from_numpy(np.ascontiguousarray(results["strong_img"])).permute(2, 0, 1)
             packed["inputs"] = torch.stack([packed["inputs"], strong])

@@ -63,7 +63,10 @@ class StrongView(BaseTransform):
         for erasure in self.erasures:
             if np.random.rand() < erasure.p:
                 _erase(image, erasure)
-        results["strong_img" if self.keep_weak else "img"] = image
+        if self.keep_weak:  # by weak_img, PackDomainInputs sees whether a later step has changed img
+            results.update(strong_img=image, weak_img=results["img"])
+        else:
+            results["img"] = image
         return results
 
     def _jitter(self, image: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from ..features import InstanceFeatures
 from .batch import EncodedBatch
 from .heads import tapped
 from .preprocessor import ViewPreprocessor
+from .weights import deployed_weights
 
 _PROBE_SIDE = 448  # a multiple of the usual strides and patch sizes
 
@@ -23,6 +24,9 @@ class DetectorWrapper(BaseDetector):
 
     Image-level parts read the level of the neck's output whose stride is nearest to ``stride``.
     """
+
+    has_idle_modules = False
+    """Whether a step may leave some trainable parameters without a gradient, which DDP must be told."""
 
     def __init__(self, detector: Mapping[str, Any], stride: int) -> None:
         super().__init__()
@@ -64,20 +68,19 @@ class DetectorWrapper(BaseDetector):
         return self.deployed._forward(batch_inputs, batch_data_samples)
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
-        """Also accept an ordinary detector's checkpoint, which leaves the training parts as they are."""
-        own = self.state_dict(prefix=prefix)
-        inner = f"{prefix}detector."
-        if not any(key.startswith(inner) for key in state_dict):
-            plain = {
-                inner + key.removeprefix(prefix): state_dict.pop(key)
+        """Also accept an ordinary detector's checkpoint, or the other wrapper's, for the detector alone."""
+        own, inner, flag = self.state_dict(prefix=prefix), f"{prefix}detector.", f"{prefix}teacher_ready"
+        if (flag in own) != (flag in state_dict) or not any(key.startswith(inner) for key in state_dict):
+            given = {
+                key.removeprefix(prefix): state_dict.pop(key)
                 for key in list(state_dict)
                 if key.startswith(prefix)
             }
+            plain = {inner + key: value for key, value in deployed_weights(given)[1].items()}
             if not plain.keys() & own.keys():
-                first = next(iter(plain), "").removeprefix(inner)
                 raise MmdgError(
                     f"The checkpoint has none of this {type(self.detector).__name__}'s weights; it starts "
-                    f"with {first}. A backbone's weights go in its `init_cfg`."
+                    f"with {next(iter(given), None)}. A backbone's weights go in its `init_cfg`."
                 )
             state_dict |= plain | {key: value for key, value in own.items() if not key.startswith(inner)}
         super()._load_from_state_dict(state_dict, prefix, *args)

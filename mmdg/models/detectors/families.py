@@ -1,5 +1,7 @@
 """The one module that knows how MMDetection's detector families differ."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from mmdet.models.detectors import DetectionTransformer
@@ -41,3 +43,22 @@ def confident_score(detector: Any) -> float:
 
 def is_classification_loss(name: str) -> bool:
     return "loss" in name and "cls" in name
+
+
+def can_weight_images(detector: Any) -> bool:
+    """A two-stage DETR also has losses on outputs that do not come from its head's forward pass."""
+    return not getattr(detector, "as_two_stage", False)
+
+
+@contextmanager
+def boxes_only(detector: Any) -> Iterator[None]:
+    """Within the block, a Mask R-CNN is a Faster R-CNN: pseudo-labels have no masks."""
+    mask_head = getattr(getattr(detector, "roi_head", None), "mask_head", None)
+    if mask_head is None:
+        yield
+        return
+    detector.roi_head.mask_head = None
+    try:
+        yield
+    finally:
+        detector.roi_head.mask_head = mask_head

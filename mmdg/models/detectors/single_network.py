@@ -21,6 +21,7 @@ class SingleNetworkDetector(DetectorWrapper):
     ) -> None:
         super().__init__(detector, stride)
         self.adversary = self._build_adversary(adversary, instance_channels=instance_channels(self.detector))
+        self.has_idle_modules = self.adversary is not None and not self.adversary.weights["dc"]
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample]) -> dict[str, Any]:
         batch = encode(self.detector, batch_inputs, batch_data_samples)

@@ -14,7 +14,7 @@ from ...errors import MmdgError
 from ..features import to_device
 from .base import DetectorWrapper, domain_of
 from .batch import EncodedBatch, encode
-from .families import confident_score, is_classification_loss, num_classes
+from .families import boxes_only, can_weight_images, confident_score, is_classification_loss, num_classes
 from .heads import tapped
 
 PSEUDO_COUNTS = "pseudo_class_"
@@ -37,6 +37,7 @@ class TeacherStudentDetector(DetectorWrapper):
         weighting: A ``DensityRatioLoss``, which needs the adversary.
     """
 
+    has_idle_modules = True
     teacher_ready: Tensor
 
     def __init__(
@@ -56,6 +57,11 @@ class TeacherStudentDetector(DetectorWrapper):
             raise MmdgError(
                 "Density ratios come from the discriminator. Set `model.weighting=None` too, or keep "
                 "`model.adversary` with `reversal=0`, which the detector does not fight."
+            )
+        if weighting is not None and not can_weight_images(self.detector):
+            raise MmdgError(
+                "Density ratios cannot weight the encoder losses of a two-stage DETR. "
+                "Set `model.weighting=None`."
             )
         self.warmup_steps, self.target = warmup_steps, target
         self.pseudo_weight, self.regression = pseudo_weight, regression
@@ -125,7 +131,7 @@ class TeacherStudentDetector(DetectorWrapper):
         """The teacher's confident boxes on those rows, in the pixels of ``inputs``."""
         unlabelled = [DetDataSample(metainfo=sample.metainfo) for sample in samples]
         batch = encode(self.teacher, inputs, unlabelled, rows)
-        with tapped(self.teacher, batch.levels):
+        with tapped(self.teacher, batch.levels), boxes_only(self.teacher):
             predictions = self.teacher.predict(batch.inputs, batch.samples, rescale=False)
         return [found[found.scores > self.threshold] for found in (p.pred_instances for p in predictions)]
 
@@ -154,7 +160,8 @@ class TeacherStudentDetector(DetectorWrapper):
             )
             for sample, found in zip(batch.samples, labels, strict=True)
         ]
-        losses, _ = self._detection_loss(EncodedBatch(batch.inputs, samples, batch.levels), weights)
+        with boxes_only(self.detector):
+            losses, _ = self._detection_loss(EncodedBatch(batch.inputs, samples, batch.levels), weights)
         results: dict[str, Any] = {
             f"pseudo_{name}": self.pseudo_weight * (sum(loss) if isinstance(loss, list) else loss)
             for name, loss in losses.items()

@@ -51,7 +51,7 @@ class MultiViewDomainClassifier(nn.Module):
         loss_weight: float = 0.1,
         reconstruction: float = 1.0,
         domain: float = 1.0,
-        view_difference: float = 1.0,
+        view_difference: float = 0.01,
         consistency: float = 1.0,
         reversal: float = 0.1,
         reverse_at: str = "latents",
