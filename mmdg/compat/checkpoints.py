@@ -18,7 +18,6 @@ from .unpickling import safe_load
 _DAMAGE = (EOFError, LookupError, OSError, RuntimeError, ValueError, SafetensorError, struct.error)
 
 
-@CheckpointLoader.register_scheme(prefixes="", force=True)
 def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
     """Load a ``.pth`` or ``.safetensors`` file without running anything that it holds."""
     path = Path(path).expanduser()
@@ -47,8 +46,14 @@ def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, An
     return checkpoint
 
 
+# mmengine logs each loader by what follows "load_from_" in its name.
+@CheckpointLoader.register_scheme(prefixes="", force=True)
+def load_from_local(path: str, map_location: Any = "cpu") -> dict[str, Any]:
+    return read_checkpoint(path, map_location)
+
+
 @CheckpointLoader.register_scheme(prefixes=("http://", "https://"), force=True)
-def read_from_url(url: str, map_location: Any = "cpu") -> dict[str, Any]:
+def load_from_http(url: str, map_location: Any = "cpu") -> dict[str, Any]:
     """Download once into torch's cache. mmengine's own loader would unpickle the file unsafely."""
     suffix = ".safetensors" if url.endswith(".safetensors") else ".pth"
     path = Path(torch.hub.get_dir(), "checkpoints", hashlib.sha256(url.encode()).hexdigest()[:32] + suffix)
@@ -59,7 +64,7 @@ def read_from_url(url: str, map_location: Any = "cpu") -> dict[str, Any]:
 
 
 @CheckpointLoader.register_scheme(prefixes="hf://", force=True)
-def read_from_hub(name: str, map_location: Any = "cpu") -> dict[str, Any]:
+def load_from_hub(name: str, map_location: Any = "cpu") -> dict[str, Any]:
     """``hf://timm/resnet18.tv_in1k`` is that model's ``model.safetensors`` on the Hugging Face hub."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 

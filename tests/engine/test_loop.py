@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+import sys
 
 import pytest
 import torch
@@ -184,3 +185,13 @@ def test_a_non_finite_step_leaves_cyclegans_pool_as_it_was(streets, tmp_path, mo
     run(config, before=spoil, after=lambda runner, _: seen.append(state(runner.model)))
     assert same(seen[1], seen[0])
     assert [weights["pools.target.count"].item() for weights in seen] == [3, 3, 6]
+
+
+def test_every_cache_is_bounded():
+    modules = [module for name, module in sys.modules.items() if name.startswith("mmdg.")]
+    caches = [
+        item for module in modules for item in vars(module).values() if hasattr(item, "cache_parameters")
+    ]
+    sizes = [cache.cache_parameters()["maxsize"] for cache in caches if cache.__module__.startswith("mmdg.")]
+    assert sizes
+    assert None not in sizes
