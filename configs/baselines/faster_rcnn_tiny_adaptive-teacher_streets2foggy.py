@@ -10,7 +10,8 @@ model = dict(
 )
 custom_hooks = [dict(type="EMATeacherHook", momentum=0.99), dict(type="PseudoLabelHook")]
 
-views = [*_base_.weak, dict(type="StrongView", blur_sigma=(0.1, 1.0)), _base_.pack]
+# At this size a patch of noise would cover whole objects.
+views = [*_base_.weak, dict(type="StrongView", blur_sigma=(0.1, 1.0), erasures=[]), _base_.pack]
 train_dataloader = dict(
     dataset=dict(domains=dict(source=dict(pipeline=views), target=dict(_base_.target, pipeline=views)))
 )

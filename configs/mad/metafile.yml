@@ -1,0 +1,15 @@
+Collections:
+- Name: MAD
+  README: configs/mad/README.md
+  Paper:
+    Title: 'Multi-view Adversarial Discriminator: Mine the Non-causal Factors for Object Detection in Unseen Domains'
+Models:
+- Name: faster_rcnn_r18_mad_pbc2bccd
+  In Collection: MAD
+  Config: configs/mad/faster_rcnn_r18_mad_pbc2bccd.py
+- Name: faster_rcnn_tiny_mad_streets2foggy
+  In Collection: MAD
+  Config: configs/mad/faster_rcnn_tiny_mad_streets2foggy.py
+- Name: faster_rcnn_vgg16_mad_city2foggy
+  In Collection: MAD
+  Config: configs/mad/faster_rcnn_vgg16_mad_city2foggy.py
