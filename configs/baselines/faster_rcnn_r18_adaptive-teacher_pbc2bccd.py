@@ -5,7 +5,7 @@ model = dict(
     type="TeacherStudentDetector",
     warmup_steps=300,
     pseudo_weight=1.0,
-    threshold=0.8,
+    threshold=0.5,  # after so short a warm-up, the paper's 0.8 leaves most platelets unlabelled
     adversary=dict(type="DomainDiscriminator", loss_weight=0.1),
 )
 custom_hooks = [dict(type="EMATeacherHook", momentum=0.99), dict(type="PseudoLabelHook")]
