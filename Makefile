@@ -32,6 +32,6 @@ $(VENV)/.installed: pyproject.toml
 
 $(COMPILED)/.installed: pyproject.toml
 	test -x $(COMPILED)/bin/pip || $(CONDA) create -y -p $(abspath $(COMPILED)) -c conda-forge \
-		python=3.10 "mmcv=2.1.0=cpu*" mmdet=3.3.0 mmengine torchvision pip "setuptools<81"
+		python=3.10 "mmcv=2.1.0=cpu*" mmdet=3.3.0 mmengine torchvision pip
 	$(COMPILED)/bin/pip install --editable ".[dev]" openmim==0.3.9 "setuptools>=77,<81"
 	touch $@
