@@ -4,12 +4,18 @@
 that ``mmcv.ops`` calls: most results are written into a tensor that the caller has allocated.
 """
 
+import pkgutil
+import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any, NoReturn
 
 import torch
 import torchvision
 from torch import Tensor
+
+if sys.version_info >= (3, 14):  # which removed the function that mmengine asks whether this module exists
+    pkgutil.find_loader = lambda name: getattr(find_spec(name), "loader", None)  # type: ignore[attr-defined]
 
 
 def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
