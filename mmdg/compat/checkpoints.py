@@ -41,8 +41,9 @@ def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, An
         raise MmdgError(f"{path}: the file holds a {type(checkpoint).__name__}, not a model's weights.")
     hub = checkpoint.get("message_hub")
     for notes in (checkpoint.get("meta"), hub.get("runtime_info") if isinstance(hub, dict) else None):
-        for key in ("config", "cfg") if isinstance(notes, dict) else ():
-            notes.pop(key, None)  # Runner.resume and DetInferencer would execute this text
+        if isinstance(notes, dict):  # Runner.resume and DetInferencer would execute these texts
+            notes.pop("config", None)
+            notes.pop("cfg", None)
     return checkpoint
 
 

@@ -45,7 +45,7 @@ def _check_domain(name: str, dataset: Any, target: str | None) -> None:
             f'The domain "{name}" has no labels, so the detector would learn it as background. Take it out '
             "of the training set, or make it the `target` of a TeacherStudentDetector."
         )
-    steps = getattr(getattr(dataset, "pipeline", None), "transforms", ())
+    steps: list[Any] = getattr(getattr(dataset, "pipeline", None), "transforms", [])
     if any(isinstance(step, StrongView) and step.keep_weak for step in steps) and not isinstance(
         steps[-1], PackDomainInputs
     ):
