@@ -9,6 +9,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -119,7 +120,10 @@ def resume(folder: Path) -> bool:
 
 
 class MemoryLog(Hook):
-    """The proportional set size of this process and its workers, in MiB, every tenth step."""
+    """The memory of this process and its workers, in MiB, every tenth step.
+
+    Shared pages count once. Pages of files do not count, since the kernel may drop them and so hide a leak.
+    """
 
     def __init__(self) -> None:
         self.sizes: dict[int, float] = {}
@@ -127,8 +131,9 @@ class MemoryLog(Hook):
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         if (runner.iter + 1) % 10 == 0:
             pids = [os.getpid(), *(child.pid for child in multiprocessing.active_children())]
-            texts = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
-            self.sizes[runner.iter + 1] = sum(int(text.split("Pss:")[1].split()[0]) for text in texts) / 1024
+            text = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
+            kibibytes = re.findall(r"(?:Pss_Anon|Pss_Shmem|SwapPss): +(\d+)", text)
+            self.sizes[runner.iter + 1] = sum(map(int, kibibytes)) / 1024
 
 
 def memory(folder: Path) -> bool:
