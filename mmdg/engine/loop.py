@@ -1,6 +1,8 @@
 """The training loop of every method."""
 
+import gc
 import math
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -12,6 +14,7 @@ from mmengine.model import MMDistributedDataParallel
 from mmengine.runner import BaseLoop, Runner
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader
 
 from ..datasets.sampler import DomainBatchSampler
 from ..errors import MmdgError
@@ -79,7 +82,7 @@ class DomainTrainLoop(BaseLoop):
         runner.call_hook("before_train")
         runner.call_hook("before_train_epoch")
         runner.model.train()
-        for batch in self.dataloader:
+        for batch in _batches(self.dataloader):
             self.run_iter(batch)
             if self._iter % self.val_interval == 0 or self._iter == self.max_iters:
                 if runner.val_loop is not None:
@@ -128,6 +131,18 @@ class DomainTrainLoop(BaseLoop):
         if self.precision == "fp32":
             return nullcontext()
         return torch.autocast(next(model.parameters()).device.type, torch.bfloat16)
+
+
+def _batches(loader: DataLoader) -> Iterator[Any]:
+    """Iterate with what exists now hidden from the garbage collector.
+
+    A full collection writes to every object, and so copies the memory that forked workers share.
+    """
+    gc.freeze()
+    try:
+        yield from loader
+    finally:
+        gc.unfreeze()
 
 
 def _allow_idle_modules(model: nn.Module) -> nn.Module:

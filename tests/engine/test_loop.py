@@ -1,6 +1,7 @@
 """Whole runs through mmengine's runner."""
 
 import copy
+import gc
 import shutil
 import sys
 
@@ -195,3 +196,9 @@ def test_every_cache_is_bounded():
     sizes = [cache.cache_parameters()["maxsize"] for cache in caches if cache.__module__.startswith("mmdg.")]
     assert sizes
     assert None not in sizes
+
+
+def test_the_garbage_collector_leaves_alone_what_workers_share(streets, tmp_path):
+    frozen = []
+    run(small_config(SOURCE, streets, tmp_path, 1), before=lambda *_: frozen.append(gc.get_freeze_count()))
+    assert frozen[0] > 100_000 > gc.get_freeze_count()
