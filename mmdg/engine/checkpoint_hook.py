@@ -70,6 +70,8 @@ class SafeCheckpointHook(CheckpointHook):
     def before_train(self, runner: Runner) -> None:
         runner.message_hub.pop_info("keep_ckpt_ids")  # the folder is the record
         super().before_train(runner)
+        # Each save would have yapf lay the config out again, which takes a second and leaves memory behind.
+        object.__setattr__(runner.cfg, "_format_python_code", False)
         if not self.by_epoch and self.interval > 0:  # gradients that are still accumulating are not saved
             self.interval += -self.interval % iterations_per_step(runner)
 
