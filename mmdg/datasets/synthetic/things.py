@@ -1,6 +1,6 @@
 """The meshes of a street. Each kind has a few variants, built once."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def _lamps(front: Face, back: Face, bottom: float, top: float) -> list[Face]:
     return faces
 
 
-@cache
+@lru_cache(maxsize=256)
 def car(variant: int) -> Mesh:
     rng = np.random.default_rng(variant)
     length, waist, roof = rng.uniform((3.7, 0.62, 0.5), (4.5, 0.8, 0.66))
@@ -45,7 +45,7 @@ def car(variant: int) -> Mesh:
     return Mesh([*treads, *body, *_lamps(body.front, body.back, 0.58, 0.85), *wheels, *cabin, *glass])
 
 
-@cache
+@lru_cache(maxsize=256)
 def bus(variant: int) -> Mesh:
     panes = 5 + variant % 3
     length = 1.35 * panes
@@ -65,7 +65,7 @@ def bus(variant: int) -> Mesh:
     return Mesh([*treads, *faces, *_lamps(body.front, body.back, 0.15, 0.24), *wheels])
 
 
-@cache
+@lru_cache(maxsize=256)
 def person(variant: int) -> Mesh:
     rng = np.random.default_rng(variant)
     faces = []
@@ -90,7 +90,7 @@ def person(variant: int) -> Mesh:
     return Mesh(faces)
 
 
-@cache
+@lru_cache(maxsize=256)
 def building(variant: int) -> Mesh:
     """A cube of side 1, to be scaled to ``storeys(variant)`` floors."""
     floors, bays, gap = storeys(variant), 3 + variant % 2, (0.25, 0.14, 0.3)[variant % 3]
@@ -110,7 +110,7 @@ def storeys(variant: int) -> int:
     return 2 + variant // 3
 
 
-@cache
+@lru_cache(maxsize=256)
 def tree(variant: int) -> Mesh:
     rng = np.random.default_rng(variant)
     faces = [stroke("hair", (0, 0), (0, 3.4), 0.3, 0.18), disc("second", (0, 4, 0), 1.15, 1.25)]
@@ -121,7 +121,7 @@ def tree(variant: int) -> Mesh:
     return Mesh(faces)
 
 
-@cache
+@lru_cache(maxsize=256)
 def furniture(variant: int) -> Mesh:
     """Things that are no objects, some of them of an object's size and colour."""
     post = stroke("metal", (0, 0), (0, 2.5), 0.09)
@@ -140,7 +140,7 @@ def furniture(variant: int) -> Mesh:
     return Mesh(kinds[variant % len(kinds)])
 
 
-@cache
+@lru_cache(maxsize=256)
 def road_markings(variant: int) -> Mesh:
     """For a road from x = -1 to 1."""
     faces = [marking("white", x - 0.01, x + 0.01, 1, 300) for x in (-0.94, 0.94)]
@@ -154,7 +154,7 @@ def road_markings(variant: int) -> Mesh:
     return Mesh(faces)
 
 
-@cache
+@lru_cache(maxsize=256)
 def pavement() -> Mesh:
     """Both sides of a road from x = -1 to 1, with kerbs and joints."""
     faces = []
