@@ -21,6 +21,12 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def write_text(path: str | Path, text: str) -> None:
+    """Write UTF-8 text that appears whole or not at all."""
+    with atomic_write(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
 def remove_partial_files(folder: Path) -> None:
     """Delete what killed writers left in ``folder``. Nobody may be writing there now."""
     for path in folder.glob(".*.partial*"):

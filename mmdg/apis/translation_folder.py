@@ -12,7 +12,7 @@ from torch import nn
 
 from mmdg.datasets.images import open_image
 from mmdg.errors import MmdgError
-from mmdg.files import atomic_write
+from mmdg.files import atomic_write, write_text
 
 from .translation_sources import Original
 
@@ -115,5 +115,4 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:
-    with atomic_write(path) as partial:
-        partial.write_text(json.dumps(content), encoding="utf-8")
+    write_text(path, json.dumps(content))

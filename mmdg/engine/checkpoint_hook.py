@@ -12,7 +12,7 @@ from mmengine.hooks import CheckpointHook
 from mmengine.runner import Runner
 
 from ..errors import MmdgError
-from ..files import atomic_write, remove_partial_files
+from ..files import atomic_write, remove_partial_files, write_text
 from .preflight import check_checkpoint
 from .state import is_training, iterations_per_step
 
@@ -62,7 +62,7 @@ class SafeCheckpointHook(CheckpointHook):
         if is_main_process():
             remove_partial_files(folder)
             if not runner._resume:
-                _write_text(folder / "started_from", str(runner._load_from or ""))
+                write_text(folder / "started_from", str(runner._load_from or ""))
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         check_checkpoint(runner, checkpoint)
@@ -97,7 +97,7 @@ class SafeCheckpointHook(CheckpointHook):
                     meta=meta,
                     by_epoch=self.by_epoch,
                 )
-            _write_text(path.with_name("last_checkpoint"), str(path))
+            write_text(path.with_name("last_checkpoint"), str(path))
         except OSError as error:
             raise MmdgError(
                 f"{path} could not be saved: {error.strerror}. Earlier checkpoints are whole; "
@@ -118,8 +118,3 @@ def _starting_weights(runner: Runner) -> str | None:
     if record.is_file() and (start := record.read_text(encoding="utf-8")):
         return start
     return Config.fromfile(runner.cfg.filename).get("load_from") if runner.cfg.filename else None
-
-
-def _write_text(path: Path, text: str) -> None:
-    with atomic_write(path) as partial:
-        partial.write_text(text, encoding="utf-8")
