@@ -3,7 +3,8 @@
 from .base import RECIPES, Branch, Budget, DetectorSpec, Domains, Recipe, make_recipe, register_recipe
 from .baselines import aldi, soft_teacher
 from .configs import apply_recipe, insert_step
-from .methods import adapt, adaptive_teacher, generalize, mad, sgat, source
+from .methods import adapt, generalize, source
+from .papers import adaptive_teacher, mad, sgat
 
 __all__ = [
     "RECIPES",

@@ -44,6 +44,11 @@ class Budget(NamedTuple):
     trained: bool = False
     """Whether the detector starts from a checkpoint."""
 
+    @property
+    def half(self) -> int:
+        """Of the batch."""
+        return max(self.batch_size // 2, 1)
+
     def share(self, fraction: float) -> int:
         """That part of the run, in steps."""
         return max(round(fraction * self.steps), 1)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..settings import Settings
 from .base import Branch, Budget, DetectorSpec, Domains, Recipe, register_recipe
-from .methods import adaptive_teacher
+from .papers import adaptive_teacher
 
 
 @register_recipe(needs_target=True)
