@@ -1,4 +1,4 @@
-"""A trained detector by name: an export, a model of MMDetection's zoo, or a Hugging Face one."""
+"""A trained detector by name: an export, a run, a model of MMDetection's zoo, or a Hugging Face one."""
 
 import os
 import re
@@ -17,6 +17,7 @@ from .compat.checkpoints import download
 from .config import build_detector, config_path, load_config, with_classes
 from .datasets.classes import nearest_name
 from .errors import MmdgError
+from .runs import WorkFolder
 from .settings import Settings
 
 _ZOO_HOST = "https://download.openmmlab.com"
@@ -30,13 +31,24 @@ class ModelFiles:
     options: Mapping[str, object] = field(default_factory=dict)
     """For the config, as ``--cfg-options``."""
 
-    def load_config(self) -> Config:
-        return load_config(self.config, self.options)
+    def load_config(self, options: Mapping[str, object] | None = None) -> Config:
+        return load_config(self.config, {**self.options, **(options or {})})
 
 
-def find_model(name: str | Path) -> ModelFiles:
-    """A folder goes first. Then a name with an owner is Hugging Face's, and one without the zoo's."""
+def find_model(name: str | Path, checkpoint: str | Path | None = None) -> ModelFiles:
+    """A folder goes first. Then a name with an owner is Hugging Face's, and one without the zoo's.
+
+    With a ``checkpoint``, the name is its config, or a folder with config.py.
+    """
     path, name = Path(name).expanduser().absolute(), str(name)
+    if checkpoint is not None:
+        return ModelFiles(path / "config.py" if path.is_dir() else path, Path(checkpoint).expanduser())
+    if (path / "adapt.json").is_file():
+        if any((path / "export" / file).is_file() for file in ("config.json", "config.py")):
+            return find_model(path / "export")
+        return ModelFiles(path / "config.py", WorkFolder(path).result_checkpoint())
+    if path.suffix == ".py" and path.is_file():
+        raise MmdgError(f"{path} is a config, which holds no weights. Give it with its --checkpoint.")
     if (path / "config.json").is_file():
         return _hugging_face(str(path))
     if (path / "config.py").is_file() and (path / "model.pth").is_file():

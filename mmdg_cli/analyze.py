@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from .app import Options, app, parse_options
+from .paths import require_checkpoint, require_config
 from .printing import console
 
 Name = Literal["a-distance", "tsne", "heat-maps", "residual", "weights", "pseudo-labels"]
@@ -35,6 +36,8 @@ def analyze(
         seed: Of the draw, the probes and t-SNE.
         device: By default the GPU, if there is one.
     """
+    require_config(config)
+    require_checkpoint(checkpoint)
     from mmdg.apis.analyze import analyze
 
     options = parse_options(cfg_options)

@@ -8,6 +8,7 @@ from rich.table import Table
 
 from .app import Options, app, parse_options
 from .doctor import examine
+from .paths import require_checkpoint, require_config, require_path
 from .printing import console, print_check, print_export
 
 
@@ -52,6 +53,7 @@ def check(config: Path, /, *, out: Path | None = None, steps: int = 3, cfg_optio
         out: Where the findings and the sheet of training views go. By default in work_dirs.
         steps: How many steps of each phase to try. 0 checks only the data.
     """
+    require_config(config)
     from mmdg.apis.check import check
 
     result = check(config, out, steps, parse_options(cfg_options))
@@ -84,6 +86,8 @@ def translate(
         precision: By default fp16 on a GPU, bf16 on a CPU that has instructions for it, and else fp32.
         workers: Threads that read and write.
     """
+    require_path(source)
+    require_checkpoint(checkpoint)
     from mmdg.apis.translate import translate
 
     result = translate(
@@ -118,6 +122,8 @@ def export(
         out: The folder to write into.
         overwrite: Replace an earlier export there.
     """
+    require_config(config)
+    require_checkpoint(checkpoint)
     from mmdg.apis.export import export
 
     print_export(export(config, checkpoint, out, overwrite, parse_options(cfg_options)))

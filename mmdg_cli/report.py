@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from .app import Options, Several, app, parse_options, parse_pairs
+from .paths import require_checkpoint, require_folder
 from .printing import console
 
 
@@ -32,6 +33,9 @@ def report(
         device: By default the GPU, if there is one.
     """
     stated = parse_pairs("--roles", "NAME=ROLE", roles)
+    require_folder(run_folder)
+    for file in (before, checkpoint, control):
+        require_checkpoint(file)
     from mmdg.apis.report import report
 
     options = parse_options(cfg_options)

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from rich.table import Column, Table
 
 from .app import Options, app, parse_options
+from .paths import require_sweep
 from .printing import console
 
 Names = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
@@ -37,6 +38,7 @@ def sweep(
         held_back: In a suite, score on a fixed part of each target's training split, and train without it.
         tables_only: Train nothing, and write the tables from what is finished.
     """
+    require_sweep(file)
     from mmdg.errors import MmdgError
     from mmdg.jobs.sweep.file import is_suite, locate, read_yaml
     from mmdg.jobs.sweep.plan import within

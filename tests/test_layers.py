@@ -15,6 +15,7 @@ LAYERS = [
     "models",
     "inference recipes config config_classes",
     "joined_rows pipelines pretrained",
+    "predictor",
     "engine analysis labelling",
     "jobs",
     "apis",

@@ -6,25 +6,16 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from mmdet.models.detectors import BaseDetector
-from mmengine.dataset import Compose
 from mmengine.device import get_device
 from torchvision.ops import batched_nms
 
-from ..checkpoints import fitting_network
 from ..class_rows import matching_rows
-from ..compat import read_checkpoint
-from ..config import is_hugging_face, plain_detector
-from ..config_classes import model_classes
 from ..datasets.images import read_image
-from ..errors import MmdgError
 from ..evaluation.matching import Detections
-from ..files import file_digest
-from ..huggingface import class_names, hub_identity, is_open_vocabulary, model_config, open_pretrained
-from ..inference import predict
+from ..huggingface import hub_identity, is_open_vocabulary, model_config, open_pretrained
 from ..models.families import family_of
-from ..models.fast import FastLayers, fastest_precision
-from ..pipelines import inference_pipeline, longest_side, resized
+from ..models.fast import fastest_precision
+from ..predictor import Predictor
 from ..pretrained import ModelFiles, find_model
 from ..settings import Settings
 from .prediction_files import open_predictions
@@ -77,52 +68,24 @@ class _Model:
     def covers(self, path: str) -> bool:
         return True
 
-    def release(self) -> None:
-        vars(self).pop("_network", None)
-
 
 class DetectorModel(_Model):
     """An MMDetection or Hugging Face detector, with its own test pipeline."""
 
     def __init__(self, files: ModelFiles, most: int | None) -> None:
-        self._files, self._config = files, files.load_config()
-        steps = inference_pipeline(self._config)
-        if most and (longest_side(steps) or 0) > most:
-            steps = resized(steps, most)
-        self._steps = [dict(type="LoadImage"), *steps[1:]]
-        if is_hugging_face(self._config.model):
-            self.names = class_names(model_config(self._config.model.name))
-            self._weights = hub_identity(self._config.model.name)
-        else:
-            assert files.checkpoint is not None
-            outputs = family_of(plain_detector(self._config)[0]).num_classes
-            self.names = model_classes(
-                self._config, read_checkpoint(files.checkpoint), files.checkpoint, outputs
-            )
-            self._weights = file_digest(files.checkpoint).hex()
-            if not self.names:
-                raise MmdgError(f"{files.checkpoint} names no classes, so it cannot label. Export it again.")
+        self._predictor = Predictor(files, most=most)
+        self.names = self._predictor.classes
 
     @property
     def identity(self) -> str:
-        return ascii([self._weights, self._config.to_dict()["model"], self._steps])
-
-    @cached_property
-    def _network(self) -> tuple[BaseDetector, Compose]:
-        detector, file = plain_detector(self._config)[0], self._files.checkpoint
-        if file is None:
-            detector.load_state_dict(detector.pretrained_weights())
-        else:
-            detector.load_state_dict(
-                fitting_network(read_checkpoint(file), detector, file).weights, strict=False
-            )
-        return detector.to(get_device()).eval(), Compose(self._steps)
+        return self._predictor.identity
 
     def detect(self, path: str) -> Detections:
-        detector, pipeline = self._network
-        with FastLayers(detector), _autocast(family_of(detector).suits_bf16):
-            found = predict(detector, pipeline({"img_path": path, "img_id": 0})).pred_instances
-        return _detections(found.bboxes, found.labels, found.scores)
+        with _autocast(family_of(self._predictor.detector).suits_bf16):
+            return _likely(self._predictor.detect(path))
+
+    def release(self) -> None:
+        self._predictor.release()
 
 
 class OpenVocabularyModel(_Model):
@@ -140,6 +103,9 @@ class OpenVocabularyModel(_Model):
         model = open_pretrained("AutoModelForZeroShotObjectDetection", self._name, dtype=torch.float32)
         return model.to(get_device()).eval(), open_pretrained("AutoProcessor", self._name)
 
+    def release(self) -> None:
+        vars(self).pop("_network", None)
+
     @torch.no_grad()
     def detect(self, path: str) -> Detections:
         (model, processor), image = self._network, np.ascontiguousarray(read_image(path)[..., ::-1])
@@ -156,7 +122,7 @@ class OpenVocabularyModel(_Model):
         numbers = torch.tensor(labels, dtype=torch.long)[: len(scores)]
         kept = batched_nms(boxes, scores, numbers, 0.5)
         kept = kept[numbers[kept] >= 0]
-        return _detections(boxes[kept], numbers[kept], scores[kept])
+        return _likely(Detections(boxes[kept].numpy(), numbers[kept].numpy(), scores[kept].numpy()))
 
 
 def _autocast(suits_bf16: bool) -> torch.autocast:
@@ -164,6 +130,6 @@ def _autocast(suits_bf16: bool) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, suits_bf16 and fastest_precision(device) == "bf16")
 
 
-def _detections(boxes: torch.Tensor, labels: torch.Tensor, scores: torch.Tensor) -> Detections:
-    kept = scores > _LEAST_SCORE
-    return Detections(*(each[kept].cpu().numpy() for each in (boxes.float(), labels, scores.float())))
+def _likely(found: Detections) -> Detections:
+    kept = found.scores > _LEAST_SCORE
+    return Detections(found.boxes[kept], found.labels[kept], found.scores[kept])

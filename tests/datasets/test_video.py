@@ -1,0 +1,37 @@
+import cv2
+import numpy as np
+import pytest
+
+from mmdg import MmdgError
+from mmdg.datasets.video import frame_count, is_video, read_frames, sample_frames
+from videos import write_video
+
+
+def scene(place, rng):
+    """A small square on a noisy ground."""
+    pixels = rng.normal(100, 3, (120, 320, 3)).astype(np.uint8)
+    return cv2.rectangle(pixels, (place, 50), (place + 7, 57), (255, 255, 255), -1)
+
+
+def test_frames_come_in_order_with_their_numbers(tmp_path):
+    path = write_video(
+        tmp_path / "a:b %d é.AVI", [np.full((32, 48, 3), (20 * n, 0, 0), np.uint8) for n in range(9)]
+    )
+    assert is_video(path) and frame_count(path) == 9
+    found = [(n, round(pixels[..., 0].mean() / 20)) for n, pixels in read_frames(path, lambda n: n % 4 == 0)]
+    assert found == [(0, 0), (4, 4), (8, 8)]
+
+
+def test_a_sample_is_even_and_leaves_out_what_repeats(tmp_path):
+    rng = np.random.default_rng(0)
+    moving = write_video(tmp_path / "moving.avi", [scene(3 * n, rng) for n in range(100)])
+    numbers = [number for number, _ in sample_frames(moving, 5)]
+    assert np.abs(np.array(numbers) - [10, 30, 50, 70, 90]).max() <= 4
+    still = write_video(tmp_path / "still.avi", [scene(x, rng) for x in [0] * 20 + [90] * 5 + [0] * 15])
+    assert [number for number, _ in sample_frames(still, 10)] == [0, 20]
+
+
+def test_a_damaged_video_is_named(tmp_path):
+    (tmp_path / "empty.mp4").touch()
+    with pytest.raises(MmdgError, match=r"empty\.mp4: OpenCV cannot decode"):
+        sample_frames(tmp_path / "empty.mp4", 3)
