@@ -106,7 +106,7 @@ def mean_over_stages(stages: list[Losses]) -> Losses:
 def _within(found: InstanceData, shape: tuple[int, ...]) -> InstanceData:
     """Some heads, such as YOLO's, do not clip their boxes, and cannot train on one outside the image."""
     found.bboxes = boxes = clip_boxes_to_image(found.bboxes, shape[:2])
-    return found[(boxes[:, 2:] > boxes[:, :2]).all(dim=1)]
+    return found[(boxes[:, 2:] > boxes[:, :2]).all(dim=1).nonzero()[:, 0]]
 
 
 def _finish(outputs: Nested, weights: Tensor | None, dim: int) -> Nested:

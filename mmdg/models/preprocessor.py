@@ -25,11 +25,11 @@ class ViewPreprocessor(BaseDataPreprocessor):
     """
 
     def __init__(self, stock: nn.Module) -> None:
-        super().__init__()
+        super().__init__(non_blocking=True)
         self.stock = stock
 
     def forward(self, data: Packed, training: bool = False) -> Packed:
-        return self.stock(view_rows(data) if training else data, training)
+        return self.stock(self.cast_data(view_rows(data)) if training else data, training)
 
 
 def view_rows(data: Packed) -> Packed:

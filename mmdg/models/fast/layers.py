@@ -1,4 +1,4 @@
-"""Lends a model's layers a quicker forward pass, and takes it back."""
+"""Lends a model's layers and heads quicker methods, and takes them back."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,11 +14,12 @@ from torch import Tensor, nn
 from ..backbones import VGG16
 from ..huggingface import HuggingFaceDetector
 from .precision import cpu_autocasts
+from .rcnn import batched_methods
 from .roi_align import roi_align
 from .winograd import winograd_conv
 
 Forward = Callable[..., Tensor]
-_FEWEST_CHANNELS, _FEWEST_PIXELS = 64, 640  # below these, Winograd's transforms cost more than they save
+_FEWEST_CHANNELS, _FEWEST_PIXELS = 64, 256  # below these, Winograd's transforms cost more than they save
 _ROWS = 64
 
 
@@ -47,6 +48,8 @@ class FastLayers:
         # Another library may have put its own there, as mmengine's `efficient_conv_bn_eval` does.
         if any("forward" in vars(layer) for layer in model.modules()):
             self._forwards = {}
+        self._methods = [(layer, "forward", forward) for layer, forward in self._forwards.items()]
+        self._methods += [each for each in batched_methods(model) if each[1] not in vars(each[0])]
 
     def _fold_norms(self, backbone: nn.Module) -> None:
         for layer, norm in _normed_convolutions(backbone):
@@ -54,12 +57,12 @@ class FastLayers:
             self._forwards[norm] = partial(_unless_folded, norm)
 
     def __enter__(self) -> None:
-        for layer, forward in self._forwards.items():
-            vars(layer)["forward"] = forward
+        for layer, name, method in self._methods:
+            vars(layer)[name] = method
 
     def __exit__(self, *error: object) -> None:
-        for layer in self._forwards:
-            del vars(layer)["forward"]
+        for layer, name, _ in self._methods:
+            del vars(layer)[name]
 
 
 def _cpu_layers(model: nn.Module) -> Iterator[tuple[nn.Module, Forward]]:

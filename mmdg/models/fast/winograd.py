@@ -37,19 +37,19 @@ def convolve(
 ) -> Tensor:
     """The same without a gradient, in tiles of ``size``. It can mirror the edges, or be transposed."""
     to_output, to_kernel, to_input = _transforms(size, maps.dtype)
-    kernels = (to_kernel.flip(1) if transpose else to_kernel) @ weight.reshape(-1, 9).T
-    kernels = kernels.view(-1, *weight.shape[:2])
+    to_kernel = (to_kernel.flip(1) if transpose else to_kernel).expand(len(weight), -1, -1)
+    kernels = torch.bmm(to_kernel, weight.flatten(2).mT).transpose(0, 1)
     kernels = kernels if transpose else kernels.mT
     # NumPy asks Linux for huge pages, which spares a large map most of its page faults.
     memory = np.empty((len(maps), *maps.shape[2:], kernels.shape[2]), f"f{maps.element_size()}")
     outputs = torch.from_numpy(memory.transpose(0, 3, 1, 2))
     inputs, results = _pixels(maps), _pixels(outputs)
-    for strip in _strips(maps, weight, size, dilation, reflect):
-        tiles = torch.bmm(_transformed(to_input, inputs, strip.reads), kernels)
+    for strip in _strips(maps.shape, max(weight.shape[:2]), size, dilation, reflect):
+        tiles = torch.bmm(_transformed(to_input, _read(inputs[strip.images], strip.inputs)), kernels)
         if bias is not None:
             tiles[size + 3] += bias  # the point (1, 1) reaches every output with a factor of one
-        tiles = torch.bmm(to_output.expand(tiles.shape[1], -1, -1), tiles.transpose(0, 1))
-        torch.index_select(tiles.flatten(0, 1), 0, strip.places, out=results[strip.pixels])
+        tiles = _transformed(to_output, tiles).flatten(0, 1)
+        torch.index_select(tiles, 0, strip.places, out=results[strip.images][strip.pixels])
     return outputs
 
 
@@ -82,21 +82,23 @@ class _Convolution(torch.autograd.Function):
 def _weight_gradient(maps: Tensor, weight: Tensor, grad: Tensor, dilation: int) -> Tensor:
     to_output, to_kernel, to_input = _transforms(_SIZE, maps.dtype)
     total = maps.new_empty(len(to_kernel), *weight.shape[:2])
-    for number, strip in enumerate(_strips(maps, weight, _SIZE, dilation, False)):
-        upstream = _transformed(to_output.T, _pixels(grad), strip.reads[:, 1:-1, 1:-1])
-        total.baddbmm_(upstream.mT, _transformed(to_input, _pixels(maps), strip.reads), beta=min(number, 1))
+    inputs, grads = _pixels(maps), _pixels(grad)
+    for number, strip in enumerate(_strips(maps.shape, max(weight.shape[:2]), _SIZE, dilation, False)):
+        upstream = _transformed(to_output.T, _read(grads[strip.images], strip.outputs))
+        tiles = _transformed(to_input, _read(inputs[strip.images], strip.inputs))
+        total.baddbmm_(upstream.mT, tiles, beta=min(number, 1))
     return (to_kernel.T @ total.flatten(1)).T.reshape(weight.shape)
 
 
 @lru_cache(maxsize=8)
 def _transforms(size: int, dtype: torch.dtype) -> list[Tensor]:
-    """For flattened tiles: products to outputs (m², n²), kernels (n², 9) and inputs (n², n²) to factors."""
+    """Products to outputs (m, n); flattened kernels (n², 9) and inputs (n, n) to factors."""
     outputs, kernels, inputs = (
         np.vstack([np.vander(_POINTS[size], terms, increasing=True), np.eye(terms)[-1]])
         for terms in (size, 3, size + 2)
     )
-    along_one_axis = outputs.T, kernels, np.linalg.inv(inputs).T
-    return [torch.tensor(np.kron(matrix, matrix), dtype=dtype).contiguous() for matrix in along_one_axis]
+    matrices = outputs.T, np.kron(kernels, kernels), np.linalg.inv(inputs).T
+    return [torch.tensor(matrix, dtype=dtype).contiguous() for matrix in matrices]
 
 
 def _pixels(maps: Tensor) -> Tensor:
@@ -104,41 +106,72 @@ def _pixels(maps: Tensor) -> Tensor:
     return maps.permute(0, 2, 3, 1).flatten(0, 2).contiguous()
 
 
-def _transformed(matrix: Tensor, pixels: Tensor, reads: Tensor) -> Tensor:
-    """(n², tiles, C), from the pixels that each tile reads. A negative index reads zeros."""
-    indices = reads.flatten()
-    tiles = pixels.index_select(0, indices.clamp(min=0))
-    tiles.index_fill_(0, (indices < 0).nonzero()[:, 0], 0)
-    tiles = tiles.view(len(reads), -1, pixels.shape[1])
-    return torch.bmm(matrix.expand(len(tiles), -1, -1), tiles).transpose(0, 1)
+def _transformed(matrix: Tensor, tiles: Tensor) -> Tensor:
+    """``matrix`` (a, b) along both axes of the tiles: from (b², tiles, C) to (a², tiles, C)."""
+    after, before = matrix.shape
+    halfway = (matrix @ tiles.view(before, -1)).view(after, before, -1)
+    return torch.bmm(matrix.expand(after, -1, -1), halfway).view(-1, *tiles.shape[1:])
+
+
+class _Cells(NamedTuple):
+    pixels: Tensor
+    """(cells of a tile, tiles)."""
+    outside: Tensor
+    """Places among those that hold zeros."""
+
+
+def _read(pixels: Tensor, cells: _Cells) -> Tensor:
+    tiles = pixels.index_select(0, cells.pixels.view(-1)).index_fill_(0, cells.outside, 0)
+    return tiles.view(*cells.pixels.shape, -1)
+
+
+def _cells(reads: Tensor) -> _Cells:
+    """From (rows, columns, tiles), in which a negative index is outside the map."""
+    reads = reads.flatten(0, 1).contiguous()
+    return _Cells(reads.clamp(min=0).int(), (reads.flatten() < 0).nonzero()[:, 0])
 
 
 class _Strip(NamedTuple):
     """Several small images, or a band of a large one."""
 
+    images: slice
+    """Their pixels, from which the other fields count."""
     pixels: slice
-    reads: Tensor
-    """(tiles, n, n): the pixels that each tile reads."""
+    inputs: _Cells
+    outputs: _Cells
     places: Tensor
     """Where each of ``pixels`` lies among the tiles' outputs."""
 
 
-def _strips(maps: Tensor, weight: Tensor, size: int, dilation: int, reflect: bool) -> Iterator[_Strip]:
-    count, _, height, width = maps.shape
-    outside = -count * height * width  # stays negative whatever is added to it
+def _strips(shape: torch.Size, channels: int, size: int, dilation: int, reflect: bool) -> Iterator[_Strip]:
+    count, _, height, width = shape
+    tiles = -(-height // (size * dilation)) * -(-width // (size * dilation)) * dilation**2
+    wanted = max(_FEWEST_TILES, _STRIP // channels) / tiles
+    images, bands = max(1, round(wanted)), max(1, round(1 / wanted))
+    for first in range(0, count, images):
+        own = slice(first * height * width, (first + images) * height * width)
+        for band in _bands(min(images, count - first), height, width, bands, size, dilation, reflect):
+            yield band._replace(images=own)
+
+
+@lru_cache(maxsize=16)  # a stage's layers share them, forward and back
+def _bands(
+    images: int, height: int, width: int, count: int, size: int, dilation: int, reflect: bool
+) -> list[_Strip]:
+    outside = -images * height * width  # stays negative whatever is added to it
     rows, down, row_in_tile = _axis(height, size, dilation, reflect, outside)
     columns, across, column_in_tile = _axis(width, size, dilation, reflect, outside)
-    wanted = max(_FEWEST_TILES, _STRIP // max(weight.shape[:2])) / (len(rows) * len(columns))
-    images, step = max(1, round(wanted)), dilation * -(-len(rows) // (dilation * max(1, round(1 / wanted))))
-    for first in range(0, count, images):
-        image = torch.arange(min(images, count - first))[:, None, None]
-        for top in range(0, len(rows), step):
-            band, lines = rows[top : top + step], slice(top * size, min((top + step) * size, height))
-            reads = (((first + image) * height + band) * width)[:, :, None, :, None] + columns[:, None]
-            tile = (image * len(band) + down[lines, None] - top) * len(columns) + across
-            places = ((tile * size + row_in_tile[lines, None]) * size + column_in_tile).flatten()
-            start = (first * height + lines.start) * width
-            yield _Strip(slice(start, start + len(places)), reads.flatten(0, 2), places)
+    image, step = torch.arange(images)[:, None, None], dilation * -(-len(rows) // (dilation * count))
+    bands = []
+    for top in range(0, len(rows), step):
+        band, lines = rows[top : top + step], slice(top * size, min((top + step) * size, height))
+        starts = (image * height + band.T[:, None, None, :, None]) * width
+        reads = (starts + columns.T[:, None, None]).flatten(2)
+        tile = (image * len(band) + down[lines, None] - top) * len(columns) + across
+        places = ((row_in_tile[lines, None] * size + column_in_tile) * reads.shape[2] + tile).flatten()
+        pixels = slice(lines.start * width, lines.start * width + len(places))
+        bands.append(_Strip(slice(None), pixels, _cells(reads), _cells(reads[1:-1, 1:-1]), places.int()))
+    return bands
 
 
 def _axis(length: int, size: int, dilation: int, reflect: bool, outside: int) -> tuple[Tensor, ...]:
