@@ -7,15 +7,17 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from .app import Several, app, parse_pairs
+from .paths import require_checkpoint, require_config, require_data, require_labeller, require_model
 from .printing import console, print_export, print_plan
 
 
 @app.command
 def adapt(
     *,
-    source: str,
+    source: Several = (),
     out: Path,
-    target: str | None = None,
+    target: Several = (),
+    target_labels: Several = (),
     test: Several = (),
     roles: Several = (),
     control: Annotated[bool, Parameter(negative="--no-control")] = True,
@@ -44,12 +46,15 @@ def adapt(
     The same command goes on after an interruption.
 
     Args:
-        source: Labelled images.
+        source: One or more sets of labelled images. Without any, the model adapts source-free.
         out: A new or empty folder, outside your data.
-        target: Images from the new conditions. A bare folder will do: no label is read.
+        target: One or more sets of images, or videos, from the new conditions. A bare folder will do: no
+            label is read.
+        target_labels: Labelled images from the new conditions, to train on. Ten are worth having.
         test: NAME=DATA for each labelled set to score on. They choose nothing.
         roles: NAME=target, NAME=source or NAME=other for each test set. One with such a name needs none.
-        control: With --test, also train the same start as long on the source alone, to judge the method.
+        control: With --test, also train the same start as long on the labelled images alone, to judge the
+            method.
         config: Your MMDetection config. By default a COCO detector if it finds the source's objects, and
             otherwise a Faster R-CNN that suits this machine.
         checkpoint: Its trained weights, to start from and to compare with.
@@ -58,8 +63,9 @@ def adapt(
         labeller: Labels --target beside the teacher: any --model, an open-vocabulary one, a file of COCO
             predictions, or a folder of YOLO ones.
         classes: Those of the result, in order. By default they follow from the model's and the source's.
-        method: A recipe: source, generalize, mad, adapt, adaptive_teacher, sgat, aldi, soft_teacher, or one
-            of your own. By default adapt with --target, and generalize without.
+        method: A recipe: source, generalize, mad, adapt, adaptive_teacher, sgat, aldi, soft_teacher,
+            source_free, or one of your own. By default adapt with --target, generalize without it, and
+            source_free without labelled images.
         steps: The length of the run. Every schedule is scaled to it.
         minutes: In place of --steps: as many as a trial expects to train in that time.
         batch_size: Images a step, source and target together.
@@ -75,6 +81,12 @@ def adapt(
     arguments = dict(locals())
     for name, form in dict(test="NAME=DATA", roles="NAME=ROLE", aliases="NAME=CLASS").items():
         arguments[name] = parse_pairs(f"--{name}", form, arguments[name])
+    for given in (*source, *target, *target_labels, *arguments["test"].values()):
+        require_data(given)
+    require_config(config)
+    require_checkpoint(checkpoint)
+    require_model(model)
+    require_labeller(labeller)
     arguments["roles"] = _asked_roles(arguments["test"], arguments["roles"])
     from mmdg.apis.adapt import adapt
 

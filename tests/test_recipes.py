@@ -6,10 +6,11 @@ import mmdg
 from mmdg import MmdgError
 from mmdg.apis.sweep import read_sweep
 from mmdg.config import load_config
-from mmdg.jobs.adapt.composing import Choices, compose
+from mmdg.jobs.adapt.composing import compose
 from mmdg.jobs.adapt.data import read_data
 from mmdg.jobs.adapt.detector import Detector
 from mmdg.jobs.adapt.formats import absolute
+from mmdg.jobs.adapt.request import Choices
 from mmdg.pretrained import ModelFiles
 
 SHIPPED = {

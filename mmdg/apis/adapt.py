@@ -8,10 +8,12 @@ from typing import Any
 
 from ..errors import DiskFull, OutOfMemory
 from ..jobs.adapt.control import train_control
+from ..jobs.adapt.domains import Sets
 from ..jobs.adapt.folder import RunFolder
 from ..jobs.adapt.formats import absolute
+from ..jobs.adapt.job import Job
 from ..jobs.adapt.plan import Plan, keep_findings, make_plan, train_plan
-from ..jobs.adapt.request import Job, Request
+from ..jobs.adapt.request import Request
 from ..jobs.export import Export
 from ..runs import START
 from .export import export
@@ -33,10 +35,11 @@ class Adaptation:
 
 
 def adapt(
-    source: str | Path,
+    source: Sets,
     out: str | Path,
     *,
-    target: str | Path | None = None,
+    target: Sets = None,
+    target_labels: Sets = None,
     test: Mapping[str, str | Path] | None = None,
     roles: Mapping[str, str] | None = None,
     control: bool = True,
@@ -61,6 +64,7 @@ def adapt(
 ) -> Adaptation:
     """``mmdg adapt``, with the same arguments. ``announce`` is called before training.
 
+    ``source``, ``target`` and ``target_labels`` are each a path, a list of paths, or None.
     Nothing is written until every check has passed. The same call on the same ``out`` goes on with the run.
     """
     arguments: dict[str, Any] = dict(locals(), test=test or {}, roles=roles or {}, aliases=aliases or {})

@@ -21,7 +21,7 @@ from ..jobs.report.logs import find_config, logged_series, training_logs
 from ..jobs.report.models import Models, on_selection, with_discriminator
 from ..jobs.report.page import render
 from ..jobs.report.roles import SOURCE, TARGET, check_roles, is_target, role_of, trained_on
-from ..jobs.report.verdict import Statement, verdict
+from ..jobs.report.verdict import SAME_LABELS, SOURCE_ONLY, Statement, verdict
 from ..jobs.training import progress_bars
 from ..models.families import family_of
 from ..runs import WorkFolder
@@ -52,8 +52,8 @@ def report(
     Args:
         before: The starting model. By default the checkpoint that the run started from, if any.
         checkpoint: The run's result. By default the one that ``selection.json`` chose, or else the last.
-        control: The same start, trained as long on the source alone. By default the last checkpoint of a
-            finished run in the folder ``control``, if any.
+        control: The same start, trained as long on the labelled images alone. By default the last
+            checkpoint of a finished run in the folder ``control``, if any.
         roles: "target", "source" or "other" for test sets by name, in place of what the config says.
         targets: Test sets whose role is "target".
     """
@@ -81,12 +81,15 @@ def report(
                 role=roles.get(images.name) or role_of(images, sets),
                 trained_on=trained_on(images, sets),
                 start_is_lost=models.start_is_lost,
+                start_is_control=config.model.get("supervised") is False,
             )
             for images, each in found.tested.items()
         ]
         comparisons.sort(key=lambda each: (each.role != TARGET, each.role == SOURCE))
+        targeted = list(filter(is_target, sets))
+        plain = SAME_LABELS if any(images.labelled for images in targeted) else SOURCE_ONLY
         findings = [
-            *verdict(comparisons, adapts=any(map(is_target, sets))),
+            *verdict(comparisons, adapts=bool(targeted), control=plain),
             *_warnings(run),
             *on_selection(selection, models.files[AFTER]),
             *models.notes,

@@ -6,6 +6,7 @@ from .dataset import DomainDataset
 from .domain import DomainSpec
 from .images import read_image
 from .mix import DomainMix
+from .pool import PooledDomain
 from .sampler import DomainBatchSampler
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "DomainDataset",
     "DomainMix",
     "DomainSpec",
+    "PooledDomain",
     "benchmarks",
     "classification",
     "domain_choice",

@@ -61,8 +61,10 @@ class PseudoLabelHook(Hook):
 
     def _report(self, runner: Runner, classes: list[str], pseudo: np.ndarray, labelled: np.ndarray) -> None:
         rows = list(zip(classes, pseudo, labelled, strict=False))
-        listing = ", ".join(f"{name} {found:.2f} ({known:.2f})" for name, found, known in rows)
-        runner.logger.info(f"Pseudo-labels per image (labelled images have): {listing}")
+        form, others = (
+            ("{} {:.2f} ({:.2f})", " (labelled images have)") if self._labelled else ("{} {:.2f}", "")
+        )
+        runner.logger.info(f"Pseudo-labels per image{others}: {', '.join(form.format(*row) for row in rows)}")
         scalars = {f"pseudo_labels/{name}": float(found) for name, found, _ in rows}
         runner.visualizer.add_scalars(scalars, step=runner.iter + 1)
         scarce = [name for name, found, known in rows if found < _TOO_FEW * known]

@@ -1,6 +1,7 @@
 """Model selection without the target's labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 import numpy as np
 from mmdet.models.detectors import BaseDetector
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from ..checkpoints import save_detector
 from ..compat.runner import iterations_per_step, start_of
+from ..datasets.domain import DomainSpec
 from ..datasets.mix import DomainMix, Draw
 from ..errors import MmdgError
 from ..evaluation.label_free import as_truth, confident_counts, prediction_consistency
@@ -31,9 +33,10 @@ class LabelFreeSelectionHook(Hook):
     """Scores the starting model, every ``interval``-th iteration after warm-up, and the last.
 
     The score is the geometric mean of `prediction_consistency` on ``images`` unlabelled images and of COCO AP
-    on as many labelled training images; without any of those, it is the first alone. ``selection.json`` in
-    the work folder has the scores, and names the file there that holds the best model as a plain detector.
-    A tie keeps the earlier one. The start is ``load_from``, or else the model with which warm-up ends.
+    on as many labelled training images, in which the source's and the target's count equally; without any of
+    those, it is the first alone. ``selection.json`` in the work folder has the scores, and names the file
+    there that holds the best model as a plain detector. A tie keeps the earlier one.
+    The start is ``load_from``, or else the model with which warm-up ends.
     """
 
     priority = "LOW"  # after the teacher's update, and before a checkpoint lets a resumed run pass this step
@@ -77,12 +80,8 @@ class LabelFreeSelectionHook(Hook):
         runner.logger.info(f"Label-free score: {score:.3f}. The best is {selection.chosen}.")
 
     def score(self, detector: BaseDetector) -> float:
-        known, first, second = [], [], []
-        for views, sample in self._samples(labelled=True):
-            truth = sample.gt_instances
-            boxes = get_box_tensor(truth.bboxes).numpy()
-            known.append((_detect(detector, views[0]), as_truth(boxes, truth.labels.numpy())))
-        for views, _ in self._samples(labelled=False):
+        first, second = [], []
+        for views, _ in self._samples([each for each in self._domains if not each.labelled]):
             first.append(_detect(detector, views[0]))
             second.append(_detect(detector, views[-1], mirrored=True))
         family = family_of(detector)
@@ -90,16 +89,24 @@ class LabelFreeSelectionHook(Hook):
         at_start = self._selection.boxes_at_start or confident_counts(first, threshold, classes)
         self._selection.boxes_at_start = at_start
         consistency = prediction_consistency(first, second, threshold, at_start)
-        if not known:
-            return consistency
-        source = score_images(known, [str(label) for label in range(classes)])["AP"] or 0
-        return (source / 100 * consistency) ** 0.5
+        labelled = [each for each in self._domains if each.labelled]
+        by_role = [[each for each in labelled if each.role == role] for role in ("source", "target")]
+        known = [self._labelled_ap(detector, domains) for domains in by_role if domains]
+        return (fmean(known) / 100 * consistency) ** 0.5 if known else consistency
 
-    def _samples(self, labelled: bool) -> Iterator[tuple[Tensor, DetDataSample]]:
+    def _labelled_ap(self, detector: BaseDetector, domains: Sequence[DomainSpec]) -> float:
+        known = []
+        for views, sample in self._samples(domains):
+            truth = sample.gt_instances
+            boxes = get_box_tensor(truth.bboxes).numpy()
+            known.append((_detect(detector, views[0]), as_truth(boxes, truth.labels.numpy())))
+        return (
+            score_images(known, [str(label) for label in range(family_of(detector).num_classes)])["AP"] or 0
+        )
+
+    def _samples(self, domains: Sequence[DomainSpec]) -> Iterator[tuple[Tensor, DetDataSample]]:
         """The same images with the same augmentation for every model: views (V, C, H, W) and sample."""
-        indices = [
-            i for each in self._domains if each.labelled == labelled for i in self._data.span(each.name)
-        ]
+        indices = [index for each in domains for index in self._data.span(each.name)]
         for place in np.random.default_rng(0).permutation(len(indices))[: self.images].tolist():
             packed = self._data[Draw(indices[place], place)]
             yield packed["inputs"].reshape(-1, *packed["inputs"].shape[-3:]), packed["data_samples"]

@@ -1,10 +1,11 @@
 """Recipes: from a detector, its domains and a budget to a method's config."""
 
-from .base import RECIPES, Branch, Budget, DetectorSpec, Domains, Recipe, make_recipe, register_recipe
+from .base import RECIPES, Branch, Budget, DetectorSpec, Domains, Recipe, register_recipe
 from .baselines import aldi, soft_teacher
-from .configs import apply_recipe, insert_step
+from .configs import apply_recipe, insert_step, make_recipe
 from .methods import adapt, generalize, source
 from .papers import adaptive_teacher, mad, sgat
+from .source_free import source_free
 
 __all__ = [
     "RECIPES",
@@ -25,4 +26,5 @@ __all__ = [
     "sgat",
     "soft_teacher",
     "source",
+    "source_free",
 ]

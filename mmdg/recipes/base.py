@@ -32,9 +32,12 @@ class Domains(NamedTuple):
     """The configs of the labelled source, and of the unlabelled target if there is one."""
 
     source: Settings
+    """Empty only for a recipe with ``needs_source=False``."""
     target: Settings | None = None
     trust: float = 0.0
     """In an outside labeller, from 0 without one to 1: its AP50 on the source, in its worst class."""
+    target_labels: Settings | None = None
+    """Labelled images of the target. They are added to a recipe that has no branch of this name."""
 
 
 class Budget(NamedTuple):
@@ -101,19 +104,20 @@ class Recipe:
 class Registration(NamedTuple):
     function: Callable[..., Recipe]
     needs_target: bool
+    needs_source: bool
 
 
 RECIPES: dict[str, Registration] = {}
 Function = TypeVar("Function", bound=Callable[..., Recipe])
 
 
-def register_recipe(needs_target: bool = False) -> Callable[[Function], Function]:
+def register_recipe(needs_target: bool = False, needs_source: bool = True) -> Callable[[Function], Function]:
     """Registers ``name(detector: DetectorSpec, domains: Domains, budget: Budget) -> Recipe`` by its name."""
 
     def register(function: Function) -> Function:
         if function.__name__ in RECIPES:
             raise MmdgError(f'A recipe named "{function.__name__}" is already registered. Rename yours.')
-        RECIPES[function.__name__] = Registration(function, needs_target)
+        RECIPES[function.__name__] = Registration(function, needs_target, needs_source)
         return function
 
     return register
@@ -123,15 +127,8 @@ def require_recipe(name: str, has_target: bool, how: str) -> None:
     """``how`` says how the user gives a target."""
     if name not in RECIPES:
         raise MmdgError(
-            f'There is no recipe "{name}". Choose one of {", ".join(RECIPES)}, or import the module that '
-            "registers it."
+            f'There is no recipe "{name}". Choose one of {", ".join(sorted(RECIPES))}, or import the module '
+            "that registers it."
         )
     if RECIPES[name].needs_target and not has_target:
         raise MmdgError(f"The recipe {name} learns from unlabelled images. {how}")
-
-
-def make_recipe(
-    name: str, detector: DetectorSpec, domains: Domains, budget: Budget, **options: Any
-) -> Recipe:
-    require_recipe(name, domains.target is not None, "Give their data set as the config's `target`.")
-    return RECIPES[name].function(detector, domains, budget, **options)

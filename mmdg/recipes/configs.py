@@ -1,4 +1,4 @@
-"""A recipe applied to a config of source-only training."""
+"""A recipe by its name, and applied to a config of source-only training."""
 
 import copy
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ from mmengine.utils import import_modules_from_strings
 from ..datasets.domain import domain_spec
 from ..errors import MmdgError
 from ..settings import Settings, type_name
-from .base import Budget, DetectorSpec, Domains, make_recipe
+from .base import RECIPES, Budget, DetectorSpec, Domains, Recipe, require_recipe
+from .target_labels import TARGET_LABELS, with_target_labels
 
 _SPECS: dict[str, DetectorSpec] = {}  # a sweep's rows share one detector
 
@@ -25,11 +26,24 @@ class Applied(NamedTuple):
     train_dataloader: dict[str, Any]
 
 
+def make_recipe(
+    name: str, detector: DetectorSpec, domains: Domains, budget: Budget, **options: Any
+) -> Recipe:
+    require_recipe(name, domains.target is not None, "Give their data set as the config's `target`.")
+    labels = domains.target_labels
+    given = domains._replace(source=domains.source or labels or {})
+    recipe = RECIPES[name].function(detector, given, budget, **options)
+    if labels is None or TARGET_LABELS in recipe.branches:
+        return recipe
+    return with_target_labels(recipe, domains, budget, augmented=name != "source")
+
+
 def apply_recipe(name: str, config: Settings, **options: Any) -> Applied:
     """For a config's ``model, custom_hooks, train_dataloader = apply_recipe(name, _base_)``.
 
     ``config`` trains a ``SingleNetworkDetector`` on a ``DomainMix`` of one source, and its
-    variable ``target`` is the unlabelled data set. ``options`` go to the recipe's function.
+    variable ``target`` is the unlabelled data set. It may have ``target_labels``, a labelled one.
+    ``options`` go to the recipe's function.
     """
     base = ConfigDict(copy.deepcopy(dict(config)))
     try:
@@ -48,7 +62,9 @@ def apply_recipe(name: str, config: Settings, **options: Any) -> Applied:
     import_modules_from_strings(**base.get("custom_imports") or {"imports": None})
     steps //= (base.get("optim_wrapper") or {}).get("accumulative_counts", 1)
     budget = Budget(steps, loader.batch_size, trained=bool(base.get("load_from")))
-    recipe = make_recipe(name, _detector_spec(detector), Domains(source, target), budget, **options)
+    labels = dict(base.target_labels, role="target") if base.get("target_labels") else None
+    domains = Domains(source, target, target_labels=labels)
+    recipe = make_recipe(name, _detector_spec(detector), domains, budget, **options)
     weak = [step for step in source.pipeline if not type_name(step).startswith(("Pad", "Pack"))]
     padding = [step for step in source.pipeline if type_name(step) == "Pad"]
     hooks = [*(base.get("custom_hooks") or ()), *recipe.hooks]

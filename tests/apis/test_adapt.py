@@ -186,7 +186,7 @@ def test_the_papers_methods_run(home, no_report, method, loss):
         (dict(out="my.py"), "is a file"),
         (dict(method="sgat", target=None), "Give them as --target"),
         (dict(batch_size=1), "must be 2 or more"),
-        (dict(method="madd"), 'no recipe "madd". Choose one of source, generalize'),
+        (dict(method="madd"), 'no recipe "madd". Choose one of adapt, adaptive_teacher'),
         (dict(imports=["nowhere"]), "nowhere cannot be imported"),
         (dict(steps=0), "--steps must be"),
     ],

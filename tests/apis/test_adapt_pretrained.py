@@ -22,7 +22,8 @@ from mmdg.config import load_config, plain_detector
 from mmdg.inference import predict
 from mmdg.jobs.adapt.control import training_seconds
 from mmdg.jobs.adapt.folder import RunFolder
-from mmdg.jobs.adapt.request import Job, Request
+from mmdg.jobs.adapt.job import Job
+from mmdg.jobs.adapt.request import Request
 from mmdg.jobs.check.trial import Trial
 from mmdg.pretrained import find_model
 from released.pins import CLASSES
@@ -74,7 +75,7 @@ def test_the_export_predicts_in_transformers_what_was_scored(call, tiny_hf, rele
 
 
 def test_a_general_model_on_a_cpu_trains_on_crops_within_its_time(call, tiny_hf, released, monkeypatch):
-    monkeypatch.setattr("mmdg.jobs.adapt.request.CPU_SIDE", 100)
+    monkeypatch.setattr("mmdg.jobs.adapt.economy.CPU_SIDE", 100)
     monkeypatch.setattr("mmdg.jobs.adapt.plan.trial", lambda config, sheet, steps: slow(config, sheet))
 
     def slow(config, sheet):

@@ -114,7 +114,7 @@ def test_too_little_memory_names_an_image_and_an_option_of_the_command(call, mon
 
 
 def test_an_unusable_gpu_does_not_bring_the_cpus_detector_unasked(call, monkeypatch):
-    monkeypatch.setattr("mmdg.jobs.adapt.request.unused_gpu", lambda: "The driver is too old.")
+    monkeypatch.setattr("mmdg.jobs.adapt.job.unused_gpu", lambda: "The driver is too old.")
     with pytest.raises(MmdgError, match=r"driver is too old.*CUDA_VISIBLE_DEVICES"):
         call(config=None, checkpoint=None)
 

@@ -44,6 +44,7 @@ def compared(before=None, control=None, after=30, role="target", name="night", b
         (compared(None, UP, start_is_lost=True), "better than control", "its start could not be scored"),
         (compared((5, None), (5, None)), "too few images", "There are too few images to tell on night"),
         (compared(UP), "better than start", "which longer training alone may explain."),
+        (compared(UP, start_is_control=True), "helped", "(30.0 AP, against 20.0 for the starting model)."),
         (compared(DOWN), "hurt", "The result is worse than the starting model on night"),
         (compared(UNSURE), "within interval", "does not clearly differ"),
         (compared((30, (-3, 3))), "within interval", "does not clearly differ"),
@@ -56,7 +57,7 @@ def test_the_verdict_is_one_sentence_that_follows_the_intervals(comparison, outc
     lead = str(verdict([comparison], True)[0])
     assert comparison.outcome() == outcome and words in lead and ". " not in lead
     assert ("helped" in lead) == (outcome == "helped")
-    assert "control" in comparison.scores or "adaptation" not in lead.lower()
+    assert "control" in comparison.scores or comparison.start_is_control or "adaptation" not in lead.lower()
 
 
 def test_several_targets_and_a_loss_on_the_source_share_the_one_sentence():

@@ -14,9 +14,10 @@ from mmdg.compat import read_checkpoint
 from mmdg.config import load_config
 from mmdg.files import write_json, write_text
 from mmdg.jobs.adapt.folder import RunFolder
-from mmdg.jobs.adapt.request import Job, Request
+from mmdg.jobs.adapt.job import Job
+from mmdg.jobs.adapt.request import Request
 from mmdg.jobs.sweep import worker
-from mmdg.jobs.sweep.suite.shifts import request_of
+from mmdg.jobs.sweep.suite.shifts import TargetLabels, request_of
 from mmdg.jobs.sweep.suite.timing import matched_steps
 from mmdg.runs import Selection, WorkFolder
 from mmdg_cli import app
@@ -52,7 +53,10 @@ def pretended(monkeypatch):
             domain = dict(protocol={}, images=4, classes={"WBC": {"AP": score}}, AP=score)
             domains = dict.fromkeys(run.values["test_dataloader"]["dataset"]["domains"], domain)
             result = dict(format=1, scores=dict(domains=domains), seconds=90, cpu_seconds=90)
-            write_json(store.folder(run) / "result.json", result | dict(threads=1, device="cpu"))
+            write_json(
+                store.folder(run) / "result.json", result | dict(threads=1, device="cpu", checkpoint="a.pth")
+            )
+            write_text(store.folder(run) / "config.py", run.text)
 
     monkeypatch.setattr("mmdg.jobs.sweep.suite.training.train_runs", train)
     monkeypatch.setattr(
@@ -160,6 +164,54 @@ def test_a_run_scores_the_model_chosen_without_labels_and_its_key_ignores_places
     assert SuiteRuns(runs.suite, RunStore("elsewhere")).train(["A"])[0].key == run.key
 
 
+def test_target_labels_are_drawn_by_the_seed_and_never_held_back(suite_of, pretended, released):
+    shift = "dawn: {source: night.json, target: day.json, test: absent.json}"
+    rows = "A: {target_labels: 3, seeds: [0, 1]}, B: {target_labels: 2, method: source, use_source: false}"
+    first, tuned, second = suite_of(rows, shift, held_back=True).train()
+    drawn = [files_of(domains_of(run)["target_labels"]) for run in (first, second, tuned)]
+    assert [len(each) for each in drawn] == [3, 3, 2] and drawn[0] != drawn[1] and drawn[2] < drawn[0]
+    assert not set().union(*drawn) & files_of(domains_of(first, "test")["target"])
+    assert list(domains_of(tuned)) == ["target_labels"] and (first.seed, second.seed) == (0, 1)
+
+
+def test_a_row_starts_from_another_rows_result_of_its_own_seed(suite_of, pretended, released, monkeypatch):
+    monkeypatch.setattr("mmdg.jobs.sweep.suite.cells.read_checkpoint", lambda path: saved(path))
+
+    def saved(path):
+        start = read_checkpoint(released / "start.pth")
+        start["state_dict"]["roi_head.bbox_head.fc_cls.bias"][0] = "seed1" in str(path)
+        return start
+
+    pretended.scores.update(dusk_Plain=10, dusk_Oracle=31, dusk_Free=16)
+    rows = ROWS.replace("like: A}", "like: A, seeds: [0, 1, 2]}", 1)
+    runs = suite_of(rows + ", Free: {start: Plain, use_source: false, seeds: [0, 1]}")
+    trained = runs.train(["Free"])
+    assert [(run.name, run.seed) for run in trained] == [
+        ("dusk_A", 0), ("dusk_Plain", 0), ("dusk_Plain", 1), ("dusk_Free", 0), ("dusk_Free", 1)
+    ]  # fmt: skip
+    for run in trained[3:]:
+        assert list(domains_of(run)) == ["target"] and run.values["model"]["supervised"] is False
+        assert (
+            read_checkpoint(run.values["load_from"])["state_dict"]["roi_head.bbox_head.fc_cls.bias"][0]
+            == run.seed
+        )
+    runs.train(["Oracle"])
+    assert summarize_suite(runs).shares("Free").mean == pytest.approx(100 * (16.5 - 10.5) / (31 - 10.5))
+
+
+def test_what_is_held_back_is_the_same_images_with_and_without_their_labels(released, tmp_path):
+    box = dict(value=dict(x=10, y=10, width=50, height=50, rectanglelabels=["WBC"]))
+    paths = sorted(map(str, released.glob("day/*")))
+    tasks = [
+        dict(data=dict(image=path), annotations=[dict(result=[box])] * (n > 1))
+        for n, path in enumerate(paths)
+    ]
+    write_json(tmp_path / "tasks.json", tasks)
+    labels = TargetLabels(dict(target=str(tmp_path / "tasks.json")), held_back=True)
+    held = files_of(labels.reader(labels.held))
+    assert len(held) == 2 and files_of(labels.unlabelled() | dict(labelled=False)) == set(paths) - held
+
+
 def test_minutes_become_steps_once(suite_of, pretended):
     (run,), (again,) = (suite_of("A: {method: source, minutes: 1}").train() for _ in range(2))
     assert run.values["train_cfg"]["max_iters"] == 2 * 200 and again.key == run.key
@@ -182,6 +234,11 @@ def test_a_control_is_timed_by_a_real_trial(suite_of, pretended, monkeypatch):
         ("A: {}, B: {control: source}", DUSK, 'row "B" has no `like`'),
         ("A: {}, B: {control: source, like: B}", DUSK, "must name the row of a method"),
         (f"{ROWS}, B: {{control: source, like: A}}", DUSK, "also the source control"),
+        ("A: {start: B}", DUSK, "`start` must name a row"),
+        ("A: {}, B: {start: A, seeds: [1]}", DUSK, 'its start "A" has no seed 1'),
+        ("A: {}, B: {start: A, model: small}", DUSK, "`start` gives it a detector"),
+        ("A: {target_labels: 2}, B: {control: source, like: A}", DUSK, "controls of a row without"),
+        ("A: {target_labels: 7}", DUSK, "has 6 images to train on"),
         ("A: {}", "dusk: {source: day.json, target: night}", 'shift "dusk" has no `test`'),
         ("A: {}", DUSK.replace("test.json", "night.json"), '"A" on "dusk": 6 images would be both trained'),
         ("A: {}", DUSK.replace("day.json", "{root: day}"), "needs a `type`"),
@@ -199,10 +256,14 @@ def test_the_shipped_suite_gives_cocos_names_only_to_rows_that_know_them(tmp_pat
     aliased = [
         name
         for name, row in suite.rows.items()
-        if hasattr(row, "arguments") and request_of(suite.shifts["carla2real"], row.arguments, False).aliases
+        if hasattr(row, "arguments") and request_of(suite.shifts["carla2real"], row, False).aliases
     ]
     assert aliased == ["Adapt with DETR's labels", "DETR adapted"]
     assert list(suite.controls) == ["Adapt", "Generalize", "DETR adapted"]
+    other = read_suite("configs/sweeps/suite_inputs.yml")
+    assert other.shifts == suite.shifts and all(
+        other.rows[row] == suite.rows[row] for row in list(suite.rows)[:3]
+    )
     with pytest.raises(MmdgError, match="read_suite"):
         read_sweep("configs/sweeps/suite.yml")
     with pytest.raises(SystemExit, match="0"):

@@ -22,7 +22,7 @@ from trees import shrunk, write_benchmarks
 ROOT = Path(__file__).parents[2] / "configs"
 CONFIGS = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("[!_]*/*.py"))
 SWEEPS = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("sweeps/*.yml"))
-SWEEPS.remove("sweeps/suite.yml")  # whose configs follow from its data
+SWEEPS = [name for name in SWEEPS if "/suite" not in name]  # whose configs follow from their data
 # Those of detectors on the papers' benchmarks. MAD's Table 4 is about classifiers.
 PAPERS = [name for name in CONFIGS if re.search("_(city|voc)[^_]*$", name) and "cyclegan" not in name]
 PAPERS += [name for name in SWEEPS if re.match("sweeps/(sgat_|mad_(?!table4))", name)]

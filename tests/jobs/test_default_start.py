@@ -11,7 +11,8 @@ from mmdg.compat import read_checkpoint
 from mmdg.config import load_config
 from mmdg.jobs.adapt.default import inferred_aliases
 from mmdg.jobs.adapt.folder import RunFolder
-from mmdg.jobs.adapt.request import Job, Request
+from mmdg.jobs.adapt.job import Job
+from mmdg.jobs.adapt.request import Request
 from released.pins import CLASSES
 
 
@@ -36,9 +37,9 @@ def test_a_detector_that_finds_the_objects_is_the_start_and_a_run_keeps_it(
 ):
     first = job(released, tmp_path)
     assert first.default.aliases == {"donut": "RBC"} and first.detector.checkpoint == general
-    assert first.detector.classes == CLASSES and "AP50 on the source" in first.compose().notes[0]
+    assert first.detector.classes == CLASSES and "AP50 on --source" in first.compose().notes[0]
     with RunFolder(tmp_path / "run").claimed(first.command, "", first.unchanged, first.default):
-        monkeypatch.setattr("mmdg.jobs.adapt.request.choose_start", None)
+        monkeypatch.setattr("mmdg.jobs.adapt.job.choose_start", None)
     assert job(released, tmp_path).default == first.default
 
 
@@ -58,7 +59,7 @@ def test_one_that_cannot_be_had_does_too_and_an_earlier_run_stays_with_imagenet(
     assert not chosen.detector.trained and "could not be tried" in chosen.compose().notes[0]
     (tmp_path / "run").mkdir()
     (tmp_path / "run/adapt.json").write_text(json.dumps({"format": 1, "command": chosen.command}))
-    monkeypatch.setattr("mmdg.jobs.adapt.request.choose_start", None)
+    monkeypatch.setattr("mmdg.jobs.adapt.job.choose_start", None)
     assert job(released, tmp_path).detector.path == chosen.detector.path
 
 

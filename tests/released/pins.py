@@ -160,7 +160,10 @@ def sweep_keys(scratch):
     names += [f"classification/{path.name}" for path in sorted(shipped.glob("classification/*.py"))]
     every = scratch / "configs.yml"
     every.write_text(json.dumps({"rows": {name: {"config": name} for name in names}}))
-    files = [*sorted(file for file in shipped.glob("sweeps/*.yml") if file.stem != "suite"), every]
+    files = [
+        *sorted(file for file in shipped.glob("sweeps/*.yml") if not file.stem.startswith("suite")),
+        every,
+    ]
     return {f"{file.stem}: {row.name}": row.runs[0].key for file in files for row in read_sweep(file)}
 
 

@@ -4,6 +4,7 @@ from .coco import CocoDomain
 from .createml import CreateMlDomain
 from .cvat import CvatDomain
 from .folder import ImageFolderDomain
+from .frames import VideoDomain
 from .label_studio import LabelStudioDomain
 from .table import CsvDomain
 from .voc import VocDomain
@@ -16,6 +17,7 @@ __all__ = [
     "CvatDomain",
     "ImageFolderDomain",
     "LabelStudioDomain",
+    "VideoDomain",
     "VocDomain",
     "YoloDomain",
 ]

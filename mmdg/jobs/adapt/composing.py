@@ -1,47 +1,26 @@
 """Puts detector, data, recipe and schedule together as config.py."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...config import config_path, load_config, other_imports
 from ...config_text import Code, config_text
-from ...recipes import Budget, Domains, Recipe, make_recipe
+from ...datasets.domain import domain_spec
+from ...recipes import RECIPES, Budget, Domains, Recipe, make_recipe
 from ...recipes.methods import selection_hook
 from ...settings import Settings, type_name
-from .data import Data, Domain
+from .data import Data
 from .detector import Detector
+from .domains import Domain
+from .economy import Economy
 from .outside import Outside
 from .pipelines import Pipelines
+from .request import Choices
 from .schedule import default_batch_size, default_steps, fit_schedule, fitted_to_gpu, with_batch_size
 
 _CHECKPOINTS, _LONGEST_INTERVAL = 10, 1000
 _GPU_WORKERS = 4
 _STEADY_BATCH = 8  # for batch norm in training mode
-
-
-@dataclass(frozen=True)
-class Choices:
-    """``None`` leaves one to the device and the data."""
-
-    method: str
-    steps: int | None
-    batch_size: int | None
-    lr: float | None
-    seed: int
-    imports: list[str] | None
-    image_size: int | None = None
-    minutes: float | None = None
-
-
-class Economy(NamedTuple):
-    """How a large detector is trained on a CPU."""
-
-    batch_size: int = 2
-    minutes: float = 6
-    selection_images: int = 24
-    crop: float = 1
-    """The share of each side of an image that a step takes."""
-    frozen_backbone: bool = False
 
 
 class Composition(NamedTuple):
@@ -62,21 +41,23 @@ def compose(
     economy: Economy | None = None,
 ) -> Composition:
     """A config that inherits ``base``."""
-    own, classes, trained = detector.config, data.source.classes, detector.trained
+    own, classes, trained = detector.config, data.classes, detector.trained
+    if not RECIPES[choices.method].needs_source:
+        data = replace(data, source=None)
     batch_size = choices.batch_size or (economy.batch_size if economy else default_batch_size(own, gpu))
-    steps = choices.steps or default_steps(data.source.images, batch_size, trained, gpu)
+    steps = choices.steps or default_steps(next(iter(data)).images, batch_size, trained, gpu)
     recipe, accumulation = _recipe(detector, data, choices, Budget(steps, batch_size, trained), gpu, labeller)
     pipelines, iterations = Pipelines(own, choices.image_size), steps * accumulation
     schedule = fit_schedule(own, iterations, batch_size, trained, gpu, choices.lr)
     workers = _GPU_WORKERS if gpu else 0
     loader = recipe.train_dataloader([Code("*weak")], pipelines.padding)
     notes = [*data.notes(), *detector.notes(classes), *recipe.notes, *pipelines.notes(), *schedule.notes]
-    model, hooks, warnings = dict(recipe.model), list(recipe.hooks), []
+    model, hooks, warnings = dict(recipe.model), list(recipe.hooks), data.warnings()
     if economy:  # only the start and the end are candidates
         few = dict(interval=iterations, images=economy.selection_images)
         hooks = [dict(hook, **few) if hook["type"] == "LabelFreeSelectionHook" else hook for hook in hooks]
     if labeller:
-        notes, warnings = [*notes, *labeller.notes], list(labeller.warnings)
+        notes, warnings = [*notes, *labeller.notes], [*warnings, *labeller.warnings]
 
     if replaced := [type_name(hook) for hook in own.get("custom_hooks") or ()]:
         notes.append(f"The method's own hooks replace {', '.join(replaced)}.")
@@ -95,7 +76,8 @@ def compose(
         )
     if trained and not any(map(detector.knows, range(len(classes)))):
         warnings.append("The starting model knows none of the classes, so beating it says nothing.")
-    absent = [label for label, name in enumerate(classes) if not data.source.boxes.get(name)]
+    boxes, arguments = data.boxes, " or ".join(each.argument for each in data.labelled)
+    absent = [label for label, name in enumerate(classes) if data.labelled and not boxes[name]]
     known = list(filter(detector.knows, absent))
     if known:
         model["objectives"] = [*model.get("objectives", ()), _keep_classes(detector, known)]
@@ -104,16 +86,15 @@ def compose(
         ([label for label in absent if label not in known], "the detector cannot learn to find that."),
     ]:
         if labels:
-            warnings.append(
-                f"--source has no box of {', '.join(classes[each] for each in labels)}, so {outcome}"
-            )
+            names = ", ".join(classes[each] for each in labels)
+            warnings.append(f"There is no box of {names} in {arguments}, so {outcome}")
 
     changes, limit = detector.changes(classes), detector.most_detections
     if economy and economy.frozen_backbone:
         changes[f"{detector.key}.frozen_backbone"] = True
-    if room := detector.room_for(data.source.most_boxes):
-        changes, limit = changes | room, 2 * data.source.most_boxes
-        notes.append(f"`max_per_img` becomes {limit}, since --source has images with half as many objects.")
+    if room := detector.room_for(most := max((each.most_boxes for each in data.labelled), default=0)):
+        changes, limit = changes | room, 2 * most
+        notes.append(f"`max_per_img` becomes {limit}, since a labelled image has half as many objects.")
     warnings += [
         f"{domain.argument} has an image with {domain.most_boxes} objects, and the detector returns at most "
         f"{limit}. Raise `max_per_img` in the config's `test_cfg`, and for a DETR take one with more queries."
@@ -151,9 +132,12 @@ def _recipe(
     detector: Detector, data: Data, choices: Choices, budget: Budget, gpu: bool, labeller: Outside | None
 ) -> tuple[Recipe, int]:
     """The recipe as this run trains it, and the batches that make a step."""
-    target = _dataset(data.target, role="target") if data.target else None
-    spec = detector.spec._replace(num_classes=len(data.source.classes))
-    domains = Domains(_dataset(data.source, role="source"), target, labeller.trust if labeller else 0)
+    source = _dataset(data.source, role="source") if data.source else {}
+    target, labels = (
+        _dataset(each, role="target") if each else None for each in (data.target, data.target_labels)
+    )
+    spec = detector.spec._replace(num_classes=len(data.classes))
+    domains = Domains(source, target, labeller.trust if labeller else 0, labels)
     recipe = make_recipe(choices.method, spec, domains, budget)
     if labeller:
         recipe = labeller.added_to(recipe, choices.method, budget.steps)
@@ -162,7 +146,7 @@ def _recipe(
         recipe = with_batch_size(recipe, choices.batch_size)
     elif gpu:
         recipe, accumulation = fitted_to_gpu(recipe, detector.config)
-    if any(branch.dataset and branch.dataset.get("role") == "target" for branch in recipe.branches.values()):
+    if not all(domain_spec(name, each.dataset or {}).labelled for name, each in recipe.branches.items()):
         # The command exports the best model, whether or not the recipe chooses one.
         usual = selection_hook(budget, recipe.model.get("warmup_steps", 0))
         hook = next((hook for hook in recipe.hooks if hook["type"] == usual["type"]), usual)

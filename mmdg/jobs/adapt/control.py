@@ -1,4 +1,4 @@
-"""The control of a run: the same start, trained as long on the source alone."""
+"""The control of a run: the same start, trained as long on the labelled images alone."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -11,8 +11,8 @@ from ..check.trial import trial
 from ..report.logs import logged_series, training_logs
 from ..report.models import CONTROL_FOLDER
 from .folder import RunFolder
+from .job import Job
 from .plan import train_folder
-from .request import Job
 
 _TRIAL_STEPS = 8  # the first few are slow
 _FEWEST_SECONDS = 30  # a shorter run's time is mostly that of starting

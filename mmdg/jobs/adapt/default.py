@@ -12,7 +12,7 @@ from ...class_rows import matching_rows
 from ...datasets.classes import name_key
 from ...errors import MmdgError
 from ...settings import Settings
-from .data import Domain
+from .domains import Domain
 from .outside import labeller_for
 
 COCO_DETECTOR = "facebook/detr-resnet-50"
@@ -43,14 +43,13 @@ def choose_start(source: Domain, aliases: Mapping[str, str]) -> DefaultStart:
     inferred = inferred_aliases(found, labeller.source.names, source.classes, aliases)
     labeller.match(source.classes, inferred | dict(aliases))
     labeller.measure(source.infos)
-    score = mean(
-        trust for trust, name in zip(labeller.trust, source.classes, strict=True) if source.boxes[name]
-    )
+    boxes = source.boxes
+    score = mean(trust for trust, name in zip(labeller.trust, source.classes, strict=True) if boxes[name])
     if score >= _LEAST_AP50:
         return DefaultStart(
-            COCO_DETECTOR, inferred, f"Untrained, it scores {100 * score:.0f} AP50 on the source."
+            COCO_DETECTOR, inferred, f"Untrained, it scores {100 * score:.0f} AP50 on {source.argument}."
         )
-    return DefaultStart(reason=f"The COCO detector {COCO_DETECTOR} finds too few of the source's objects.")
+    return DefaultStart(reason=f"The COCO detector {COCO_DETECTOR} finds too few of the labelled objects.")
 
 
 def inferred_aliases(

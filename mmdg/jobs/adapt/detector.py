@@ -67,13 +67,16 @@ class Detector:
             self.start = self._before
             self.digests["--model"] = digest([hub_identity(self.settings.name)])
         self.own_classes = self.classes
-        self.fitted: dict[str, Any] = {}
-        """New values for places in the detector's settings, which suit the data."""
         self._samples: tuple[list[str], list[Settings]] | None = None
 
     @property
     def trained(self) -> bool:
         return self.start is not None
+
+    def adjust(self, place: str, value: object, note: str) -> None:
+        """Change a place in the detector's settings, such as ``rpn_head.anchor_generator.scales``."""
+        self._adjusted.values[place] = value
+        self._adjusted.notes.append(note)
 
     def take_classes(self, classes: Sequence[str], aliases: Mapping[str, str]) -> None:
         """Start a trained detector with these classes. Those that it knows keep their weights."""
@@ -93,6 +96,12 @@ class Detector:
         if self.rows and len(self.rows) != self.outputs and max(map(len, self.rows)) > 1:
             self._samples = list(paths), list(pipeline)
 
+    @property
+    def start_digest(self) -> str:
+        """Of all that `write_start` depends on. Ask before that."""
+        fitted = [[*map(file_digest, self._samples[0])]] if self._samples else []
+        return digest([self.digests, self.classes, self.rows, *fitted])
+
     def knows(self, label: int) -> bool:
         return self.trained and (self.rows is None or bool(self.rows[label]))
 
@@ -108,9 +117,7 @@ class Detector:
 
     def changes(self, classes: Sequence[str]) -> dict[str, Any]:
         """New values for places in the config, such as ``model.roi_head.bbox_head[0].num_classes``."""
-        changes = {
-            f"{self.key}.{place}": value for place, value in (self._adjusted.values | self.fitted).items()
-        }
+        changes = {f"{self.key}.{place}": value for place, value in self._adjusted.values.items()}
         changes |= {
             _expression(by_position(self.config, key)): new for key, new in self.files.options.items()
         }

@@ -14,6 +14,7 @@ from ...datasets.formats.splits import SPLIT_WORD, by_split, find_split, require
 from ...datasets.formats.voc import image_folder, image_sets
 from ...datasets.formats.yolo_layout import NAME_LISTS, Layout
 from ...datasets.images import list_images
+from ...datasets.video import is_video
 from ...errors import MmdgError
 
 Settings = dict[str, Any]
@@ -37,6 +38,12 @@ def detect(given: str | Path, role: str) -> tuple[Path, Settings]:
     ``PATH:SPLIT:FOLDER`` both.
     """
     path, part = _split_part(str(given))
+    if is_video(path):
+        if role != "target" or part:
+            raise MmdgError(
+                f"{path} is a video, which has no labels and no splits. Give it as --target alone."
+            )
+        return path, dict(type="VideoDomain", root=str(path))
     request = _Request(role, part)
     if part and part != _WHOLE and not split_kind(part):
         split, _, place = ("", "", part) if os.path.exists(absolute(part)) else part.partition(":")  # noqa: PTH110
@@ -258,7 +265,9 @@ def _target(
             return _file(yolo[0], request)
     folder = request.images or folder
     if not images:
-        raise MmdgError(f"{folder} holds no images. Check the path.")
+        video = next(filter(is_video, all_files(folder)), None)
+        fix = f"Give each video itself, such as {video}." if video else "Check the path."
+        raise MmdgError(f"{folder} holds no images. {fix}")
     split = _folder_split(folder, images, request)
     return _Request("target", None).settings("ImageFolderDomain", root=folder, split=split)
 

@@ -1,4 +1,4 @@
-"""``--labeller``: measured on the source, and then given to the recipe."""
+"""``--labeller``: measured on the labelled images, and then given to the recipe."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,7 +17,7 @@ from .data import Data
 from .folder import digest
 from .formats import absolute
 
-CPU_SIDE = 960  # half the time of DETR's own 1333; at 640 it loses several points of AP
+CPU_SIDE = 960  # half the pixels of DETR's own 1333; at 640 it loses several points of AP
 
 
 def labeller_for(name: str | Path, aliases: Mapping[str, str]) -> tuple[OfflineLabeller, Settings]:
@@ -42,7 +42,7 @@ class Outside:
         """Its own class names."""
         assert data.target is not None
         self._data = data
-        self._labeller.open(data.source.classes, data.source.infos, data.target.infos)
+        self._labeller.open(data.classes, data.labelled_infos, data.target.infos)
         return list(self._labeller.source.names)
 
     @property
@@ -51,14 +51,14 @@ class Outside:
 
     @cached_property
     def _trusts(self) -> dict[str, float]:
-        self._labeller.measure(self._data.source.infos)
+        self._labeller.measure(self._data.labelled_infos)
         self._labeller.source.release()
-        return dict(zip(self._data.source.classes, self._labeller.trust, strict=True))
+        return dict(zip(self._data.classes, self._labeller.trust, strict=True))
 
     @property
     def trust(self) -> float:
-        """In the worst of the classes that the source has boxes of."""
-        return min(trust for name, trust in self._trusts.items() if self._data.source.boxes[name])
+        """In the worst of the classes that have labelled boxes."""
+        return min(self._trusts[name] for name in self._data.boxes or self._trusts)
 
     @property
     def is_used(self) -> bool:
@@ -72,7 +72,7 @@ class Outside:
             f"{name} {trust:.0%}" if trust else f"{name} not at all" for name, trust in self._trusts.items()
         )
         who = "the starting model, as a labeller," if self.is_start else "the labeller"
-        return [f"By its AP50 on the source, {who} is trusted for {', '.join(trusted)}."]
+        return [f"By its AP50 on the labelled images, {who} is trusted for {', '.join(trusted)}."]
 
     @property
     def warnings(self) -> list[str]:
@@ -80,13 +80,13 @@ class Outside:
             return []
         if not self.is_used:
             return [
-                "--labeller finds none of the classes on the source, so it is left out. If it has other "
+                "--labeller finds none of the labelled objects, so it is left out. If it has other "
                 "names for them, give those as --aliases ITS_NAME=CLASS."
             ]
         if not self._labeller.is_measured:
             return [
-                "--labeller has no predictions on the source, so its scores are taken as they are. Add some, "
-                "to have it trusted only as far as it is right."
+                "--labeller has no predictions on labelled images, so its scores are taken as they are. Add "
+                "some, to have it trusted only as far as it is right."
             ]
         return []
 

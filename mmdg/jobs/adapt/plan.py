@@ -18,15 +18,18 @@ from ..check.audit import data_sets
 from ..check.findings import Check, audit_into
 from ..check.trial import trial
 from ..training import ProgressHook, progress_bars, train
-from .composing import Choices, Composition
+from .composing import Composition
 from .data import Data
 from .detector import Detector
 from .folder import IMAGES, RunFolder, digest
+from .request import Choices
 
 TRIAL_STEPS = 3
 _FIXES = {
     "corrupt images": "Restore or remove them.",
-    "images in both a training and a test set": "Take them out of --source and --target, or out of --test.",
+    "images in both a training and a test set": (
+        "Take them out of --source, --target and --target-labels, or out of --test."
+    ),
 }
 
 

@@ -112,13 +112,19 @@ def _summarise(dataset: Any, role: str, spec: DomainSpec, result: Audit) -> list
     result.domains.append(
         DomainCounts(role, name, len(infos), counts and counts.published_images, boxes, empty)
     )
-    problems = counts.problems if counts else {}
+    problems, title = dict(counts.problems) if counts else {}, f"{name} (test)" if role == "test" else name
+    used = {info["img_path"] for info in infos}  # `indices` may have left the others out
+    problems["no_label_file"] = [path for path in problems.get("no_label_file", ()) if path in used]
     for kind, details in problems.items():
-        if kind != "corrupt_images" and all(details != known.details for known in result.findings):
-            result.findings.append(DataFault(f"{name}: {PROBLEMS[kind]}", details, kind == "skipped_images"))
+        if (
+            details
+            and kind != "corrupt_images"
+            and all(details != known.details for known in result.findings)
+        ):
+            result.findings.append(DataFault(f"{title}: {PROBLEMS[kind]}", details, kind == "skipped_images"))
     if counts and counts.dropped_boxes:
-        title = f"{name}: boxes dropped on purpose"
-        result.findings.append(DataFault(title, [tally(counts.dropped_boxes)], False))
+        dropped = [tally(counts.dropped_boxes)]
+        result.findings.append(DataFault(f"{title}: boxes dropped on purpose", dropped, False))
     return infos
 
 

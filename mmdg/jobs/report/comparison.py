@@ -66,6 +66,8 @@ class Comparison:
     role: str | None = None
     trained_on: int = 0
     start_is_lost: bool = False
+    start_is_control: bool = False
+    """As for a run without labels: plain training would have left the start as it is."""
 
     def row(self, variant: str = JUDGED, name: str | None = None) -> Row:
         def value(values: Mapping, key: str = variant) -> Any:
@@ -103,7 +105,8 @@ class Comparison:
             return "hurt"
         if CONTROL not in signs:
             unclear = "no change" if row.changes[BEFORE].is_nil else "within interval"
-            return "better than start" if signs[BEFORE] else unclear
+            better = "helped" if self.start_is_control else "better than start"
+            return better if signs[BEFORE] else unclear
         if not signs[CONTROL]:
             return "no better than control"
         if self.start_is_lost:

@@ -1,6 +1,6 @@
 """The result in plain sentences: one that gives the verdict, and then the details."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...evaluation.intervals import LEVEL, MIN_IMAGES
@@ -8,12 +8,12 @@ from .comparison import AFTER, BEFORE, CONTROL, JUDGED, Change, Comparison
 from .roles import OTHER, SOURCE, TARGET
 
 _ROLES = {SOURCE: "the source", TARGET: "the target", OTHER: "another domain", None: "role not stated"}
-_MODELS = {CONTROL: "source-only training", BEFORE: "the starting model"}
+SOURCE_ONLY, SAME_LABELS = "source-only training", "plain training on the same labels"
 _CLAUSES = {
     "helped": "{method} helped on {sets}",
-    "better than control": "{method} beat source-only training on {sets}, but its start could not be scored",
-    "no better than start": "{method} beat source-only training on {sets}, but not the starting model",
-    "no better than control": "{method} was no better than source-only training on {sets}",
+    "better than control": "{method} beat {control} on {sets}, but its start could not be scored",
+    "no better than start": "{method} beat {control} on {sets}, but not the starting model",
+    "no better than control": "{method} was no better than {control} on {sets}",
     "hurt": "{method} hurt on {sets}",
     "better than start": "the result is better than the starting model on {sets}",
     "within interval": "the result does not clearly differ from the starting model on {sets}",
@@ -24,8 +24,8 @@ _CLAUSES = {
 }
 _WITHOUT_CONTROL = _CLAUSES | {"hurt": "the result is worse than the starting model on {sets}"}
 _NO_CONTROL = (
-    "The control is the same start, trained as long on the source alone. `mmdg report --control CHECKPOINT` "
-    "takes one."
+    "The control is the same start, trained as long on the labelled images alone. `mmdg report --control "
+    "CHECKPOINT` takes one."
 )
 
 
@@ -38,21 +38,22 @@ class Statement(NamedTuple):
         return f"{self.lead} {self.detail}".strip()
 
 
-def verdict(comparisons: Sequence[Comparison], adapts: bool) -> list[Statement]:
+def verdict(comparisons: Sequence[Comparison], adapts: bool, control: str = SOURCE_ONLY) -> list[Statement]:
     """The first is the verdict, in one sentence. ``adapts`` says whether the run had a target."""
+    titles = {CONTROL: control, BEFORE: "the starting model"}
     scored = [each for each in comparisons if each.outcome() != "no boxes"]
     targets = [each for each in scored if each.role == TARGET]
     unknown = [each.images.name for each in scored if each.role is None]
-    statements = [_lead(targets, scored, adapts)] if targets else _unverified(unknown)
+    statements = [_lead(targets, scored, adapts, titles)] if targets else _unverified(unknown)
     for comparison in comparisons:
-        statements += _on_one_set(comparison)
+        statements += _on_one_set(comparison, titles)
     if unknown:
         detail = (
             f"State a role with `mmdg report RUN_FOLDER --roles {unknown[0]}=target` (or source, or other), "
         )
         detail += 'or with `role="target"` in the test set\'s config.'
         statements.append(Statement("note", f"No verdict is drawn from {_listed(unknown)}.", detail))
-    if targets and CONTROL not in targets[0].scores:
+    if targets and not (CONTROL in targets[0].scores or targets[0].start_is_control):
         lead = f"Without a control, this does not show whether {_method(adapts)} helped."
         statements.append(Statement("note", lead, _NO_CONTROL))
     return statements
@@ -62,18 +63,18 @@ def _method(adapts: bool) -> str:
     return "adaptation" if adapts else "the method"
 
 
-def _lead(targets: Sequence[Comparison], scored: Sequence[Comparison], adapts: bool) -> Statement:
+def _lead(
+    targets: Sequence[Comparison], scored: Sequence[Comparison], adapts: bool, titles: Mapping[str, str]
+) -> Statement:
     outcomes: dict[str, list[str]] = {}
     for each in targets:
         outcomes.setdefault(each.outcome(), []).append(each.images.name)
     clauses = _CLAUSES if CONTROL in targets[0].scores else _WITHOUT_CONTROL
-    parts = [
-        clauses[key].format(method=_method(adapts), sets=_listed(sets)) for key, sets in outcomes.items()
-    ]
-    text = "; ".join(parts)
+    words = dict(method=_method(adapts), control=titles[CONTROL])
+    text = "; ".join(clauses[key].format(sets=_listed(sets), **words) for key, sets in outcomes.items())
     if len(targets) == 1:
         scores = targets[0].row().scores
-        others = [f"{scores[model]:.1f} for {title}" for model, title in _MODELS.items() if model in scores]
+        others = [f"{scores[model]:.1f} for {title}" for model, title in titles.items() if model in scores]
         text += f" ({scores[AFTER]:.1f} {JUDGED}{', against ' + _listed(others) if others else ''})"
     if "better than start" in outcomes:
         text += ", which longer training alone may explain"
@@ -92,7 +93,7 @@ def _unverified(unknown: Sequence[str]) -> list[Statement]:
     return [Statement("unverified", lead), Statement("note", "", advice)]
 
 
-def _on_one_set(comparison: Comparison) -> Iterator[Statement]:
+def _on_one_set(comparison: Comparison, titles: Mapping[str, str]) -> Iterator[Statement]:
     name, row, loose = comparison.images.name, comparison.row(), comparison.row("AP50")
     if row.scores[AFTER] is None:
         yield Statement("note", f"There are no true boxes to score on {name}.")
@@ -102,7 +103,7 @@ def _on_one_set(comparison: Comparison) -> Iterator[Statement]:
     lead += f"and AP50 is {loose.scores[AFTER]:.1f}."
     details = [
         f"Against {title}, that is {_points(row.changes[model])} and {loose.changes[model].points:+.1f} AP50."
-        for model, title in _MODELS.items()
+        for model, title in titles.items()
         if model in row.changes
     ]
     if any(change.interval is None for change in row.changes.values()):

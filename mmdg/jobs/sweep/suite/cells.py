@@ -6,17 +6,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ....compat import read_checkpoint
+from ....config import load_config
 from ....errors import MmdgError
 from ....files import write_text
 from ....settings import type_name
-from ...adapt.folder import RunFolder, digest
+from ...adapt.folder import RunFolder
 from ...adapt.formats import absolute
+from ...adapt.job import Job
 from ...adapt.plan import TRIAL_STEPS
-from ...adapt.request import Job
+from ...export import export_files, write_export
 from ..resolve import read_values, resolve
-from ..runs import LABEL_FREE, STARTS, Run, RunStore
+from ..runs import CONFIG, LABEL_FREE, STARTS, Run, RunStore
 from .file import Control, Method
-from .shifts import data_root, labelled_target, request_of, split_target
+from .shifts import TargetLabels, data_root, request_of
 from .timing import expected_seconds, kept, steps_of
 
 Values = dict[str, Any]
@@ -27,17 +30,23 @@ CELLS = ".cells"
 class Composer:
     """A method's job on a shift. It composes that method's controls too, so that they share the detector."""
 
-    def __init__(self, method: Method, shift: Mapping[str, Any], held_back: bool, store: RunStore) -> None:
+    def __init__(
+        self,
+        method: Method,
+        shift: Mapping[str, Any],
+        held_back: bool,
+        store: RunStore,
+        seed: int,
+        start: Path | None,
+    ) -> None:
         self.method, self.shift, self.held_back = method, shift, held_back
         starts, self._records = absolute(store.root / STARTS), store.root / CELLS
         # The job writes nothing, so its folder is never made.
-        self.job = Job(request_of(shift, method.arguments, held_back), RunFolder(starts / "run"))
+        self.job = Job(request_of(shift, method, held_back, seed, start), RunFolder(starts / "run"))
         self._require_unseen_tests()
         detector = self.job.detector
         if detector.start != detector.checkpoint:
-            detector.start = (
-                starts / f"{digest([detector.digests, detector.classes, detector.rows])[:16]}.pth"
-            )
+            detector.start = starts / f"{detector.start_digest[:16]}.pth"
             if not detector.start.is_file():
                 detector.write_start(detector.start)
 
@@ -58,10 +67,10 @@ class Composer:
     def control_values(self, control: Control, steps: int) -> Values:
         values = _read(self.job.control(steps))
         if control.kind == "oracle":
-            target = split_target(self.shift)[0] if self.held_back else labelled_target(self.shift)
+            labels = TargetLabels(self.shift, self.held_back)
             domains = values["train_dataloader"]["dataset"]["domains"]
             shared = ("classes", "role", "pipeline", "check_names", *self.job.request.reader_options)
-            domains["source"] = target | {
+            domains["source"] = labels.reader(labels.trained) | {
                 key: each for key, each in domains["source"].items() if key in shared
             }
             values["model"].pop("objectives", None)  # they stand in for labels that the source lacks
@@ -69,12 +78,23 @@ class Composer:
 
     def _require_unseen_tests(self) -> None:
         data = self.job.data
-        seen = {info["img_path"] for each in (data.source, data.target) if each for info in each.infos}
+        seen = {info["img_path"] for each in (*data.labelled, data.target) if each for info in each.infos}
         if both := seen & {info["img_path"] for each in data.tests.values() for info in each.infos}:
             raise MmdgError(
                 f"{len(both):,} images would be both trained on and scored, such as {min(both)}. Take them "
                 "out of `source` and `target`, or out of the test sets."
             )
+
+
+def exported(run: Run, store: RunStore) -> Path | None:
+    """The folder of the model that a run scored, as `mmdg export` writes it. None until it has finished."""
+    if (result := store.result(run)) is None:
+        return None
+    folder, out = store.folder(run), absolute(store.root / STARTS / run.key)
+    if not any(export_files(out, kind)[0].is_file() for kind in (False, True)):
+        checkpoint = folder / result["checkpoint"]
+        write_export(load_config(folder / CONFIG), read_checkpoint(checkpoint), checkpoint, out)
+    return out
 
 
 def _read(text: str) -> Values:

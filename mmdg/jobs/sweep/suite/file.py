@@ -8,16 +8,16 @@ from typing import Any
 from ....errors import MmdgError
 from ....evaluation import SIZE_VARIANTS, VARIANTS
 from ...adapt.request import SMALL, Request
-from ..file import SHAPES, Shapes, checked, choices, is_list, locate, read_yaml
+from ..file import SHAPES, Shapes, checked, choices, is_list, is_suite, locate, read_yaml
 from ..plan import within
 
 CONTROLS = ("source", "oracle")
 READING = ("classes", "aliases", "ignore_classes", "wrong_size", "box_frame")
 """The arguments of ``mmdg adapt`` that a shift gives."""
 _DATA = ("source", "target", "test", "source_test")
-_ARGUMENTS = tuple(
-    each.name for each in fields(Request) if each.name not in (*_DATA, *READING, "roles", "control", "seed")
-)
+_SETTING = ("target_labels", "start", "use_source")
+_NOT_ARGUMENTS = (*_DATA, *READING, *_SETTING, "roles", "control", "seed")
+_ARGUMENTS = tuple(each.name for each in fields(Request) if each.name not in _NOT_ARGUMENTS)
 _DETECTOR = ("model", "config", "checkpoint")
 _LENGTH = ("steps", "minutes")
 _SCORES = (*VARIANTS, *SIZE_VARIANTS)
@@ -41,7 +41,8 @@ _SHAPES: Shapes = {
         ["steps", "batch_size", "image_size"], (lambda value: type(value) is int, "a whole number")
     ),
     **dict.fromkeys(
-        ["method", "model", "checkpoint", "labeller", "like", "wrong_size", "box_frame"], (_is_text, "text")
+        ["method", "model", "checkpoint", "labeller", "like", "start", "wrong_size", "box_frame"],
+        (_is_text, "text"),
     ),
     **dict.fromkeys(
         ["classes", "ignore_classes", "imports"], (lambda value: is_list(value, _is_text), "a list of names")
@@ -49,6 +50,8 @@ _SHAPES: Shapes = {
     **dict.fromkeys(["aliases", "model_aliases"], (_is_aliases, "a mapping, such as {bus: vehicle}")),
     **dict.fromkeys(_DATA, (lambda value: isinstance(value, str | dict), "a path, or a reader's config")),
     "shifts": (lambda value: isinstance(value, dict) and bool(value), "a mapping from names to shifts"),
+    "target_labels": (lambda value: type(value) is int and value > 0, "a number of images, such as 10"),
+    "use_source": (lambda value: isinstance(value, bool), "true or false"),
     "score": (lambda value: value in _SCORES, f"one of {', '.join(_SCORES)}"),
     "control": (lambda value: value in CONTROLS, " or ".join(CONTROLS)),
 }
@@ -61,6 +64,11 @@ class Method:
     arguments: dict[str, Any]
     options: list[Mapping[str, Any]]
     seeds: list[int]
+    target_labels: int = 0
+    """How many of the target's training images it has the labels of."""
+    start: str | None = None
+    """The row whose result, of the same seed, is its model."""
+    use_source: bool = True
 
 
 @dataclass(frozen=True)
@@ -101,7 +109,7 @@ def read_suite(path: str | Path, options: Mapping[str, Any] | None = None, held_
     """Read a suite file, with ``options`` on top of every row's. No data is read and nothing is written."""
     path, options = locate(path, Path(), "sweep"), dict(options or {})
     with within(str(path)):
-        file = _required(read_yaml(path), _FILE_KEYS, ("shifts", "rows"), "the file")
+        file = _required(_with_shifts(read_yaml(path), path), _FILE_KEYS, ("shifts", "rows"), "the file")
         shifts = {
             name: _required(shift, (*_DATA, *READING, "model_aliases"), _DATA[:3], f'shift "{name}"')
             for name, shift in file["shifts"].items()
@@ -116,10 +124,34 @@ def read_suite(path: str | Path, options: Mapping[str, Any] | None = None, held_
                     layers.insert(1, _inherited(name, given))
                     rows[name] = Control(own["control"], own["like"], own.get("steps"), layers, seeds)
                 else:
-                    rows[name] = Method(_arguments(file, own, path.parent), layers, seeds)
+                    setting = {key: own[key] for key in _SETTING if key in own}
+                    rows[name] = Method(_arguments(file, own, path.parent), layers, seeds, **setting)
+        for name, row in rows.items():
+            if isinstance(row, Method) and row.start is not None:
+                with within(f'row "{name}"'):
+                    _check_start(row, rows)
     return Suite(
         path, file.get("title", path.stem), file.get("score", "AP"), shifts, rows, options, held_back
     )
+
+
+def _with_shifts(file: Any, path: Path) -> Any:
+    """``shifts`` may name another suite file, whose shifts it then has."""
+    if not (is_suite(file) and isinstance(file["shifts"], str)):
+        return file
+    other = locate(file["shifts"], path.parent, "sweep")
+    with within(str(other)):
+        settings = read_yaml(other)
+    return file | {"shifts": settings["shifts"] if is_suite(settings) else None}
+
+
+def _check_start(row: Method, rows: Mapping[str, Method | Control]) -> None:
+    known = [name for name, other in rows.items() if isinstance(other, Control) or other.start is None]
+    if row.start not in known:
+        hint = choices(str(row.start), known)
+        raise MmdgError(f'`start` must name a row that has no `start` itself, not "{row.start}". {hint}')
+    if lacking := [seed for seed in row.seeds if seed not in rows[row.start].seeds]:
+        raise MmdgError(f'its start "{row.start}" has no seed {lacking[0]}. Add it to that row.')
 
 
 def _required(settings: Any, keys: tuple[str, ...], needed: tuple[str, ...], owner: str) -> dict[str, Any]:
@@ -132,7 +164,7 @@ def _required(settings: Any, keys: tuple[str, ...], needed: tuple[str, ...], own
 def _row_settings(name: str, row: Any) -> dict[str, Any]:
     if isinstance(row, dict) and row.keys() & {"control", "like"}:
         return _required(row, _CONTROL_KEYS, ("control", "like"), f'row "{name}"')
-    return _required(row, (*_ARGUMENTS, "seeds", "options"), (), f'row "{name}"')
+    return _required(row, (*_ARGUMENTS, *_SETTING, "seeds", "options"), (), f'row "{name}"')
 
 
 def _layers(file: dict[str, Any], own: dict[str, Any], outside: dict[str, Any]) -> list[Mapping[str, Any]]:
@@ -148,6 +180,10 @@ def _inherited(name: str, rows: dict[str, dict[str, Any]]) -> dict[str, Any]:
     kind, like = rows[name]["control"], rows[name]["like"]
     if like not in (methods := [other for other, row in rows.items() if "control" not in row]):
         raise MmdgError(f'`like` must name the row of a method, not "{like}". {choices(like, methods)}')
+    if setting := [key for key in _SETTING if key in rows[like]]:
+        raise MmdgError(
+            f'"{like}" has `{setting[0]}`, so it takes the controls of a row without. Name one in `like`.'
+        )
     if sum((row.get("control"), row.get("like")) == (kind, like) for row in rows.values()) > 1:
         raise MmdgError(f'another row is also the {kind} control of "{like}". Remove one.')
     return {
@@ -157,7 +193,9 @@ def _inherited(name: str, rows: dict[str, dict[str, Any]]) -> dict[str, Any]:
 
 def _arguments(file: dict[str, Any], own: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A row that names a detector, or a length, takes no part of the file's."""
-    replaced = [*(_DETECTOR if own.keys() & {"model", "config"} else ())]
+    if "start" in own and own.keys() & _DETECTOR:
+        raise MmdgError("`start` gives it a detector. Take out `model`, `config` and `checkpoint`.")
+    replaced = [*(_DETECTOR if own.keys() & {"model", "config", "start"} else ())]
     if own.keys() & _LENGTH:
         replaced += _LENGTH
     values = {key: value for key, value in file.items() if key not in replaced} | own
@@ -168,5 +206,10 @@ def _arguments(file: dict[str, Any], own: dict[str, Any], folder: Path) -> dict[
             arguments[key] = str(path)
     if "config" in arguments:
         arguments["config"] = str(locate(arguments["config"], folder, "config"))
-    Request("source", "target", **arguments)  # which refuses what cannot go together
+    source, labels = (
+        "source" if own.get("use_source", True) else None,
+        "labels" if "target_labels" in own else None,
+    )
+    start: dict[str, Any] = {"model": "start"} if "start" in own else {}
+    Request(source, "target", {}, labels, **arguments | start)  # which refuses what cannot go together
     return arguments

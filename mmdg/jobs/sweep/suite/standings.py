@@ -55,13 +55,18 @@ class Standings:
         return next((line for line in self.shifts[shift].lines if line.row.name == row), None)
 
     def comparisons(self, row: str) -> dict[str, Comparison]:
-        """By shift, with the method's own controls, or else with the first pair that has its detector."""
+        """By shift, with the method's own controls, or else with the first pair that has its detector.
+
+        A row with a ``start`` has the detector and the controls of that row.
+        """
         controls, found = self.suite.controls, {}
+        origin = getattr(self.suite.rows[row], "start", None) or row
+        own = [pair for like, pair in controls.items() if origin in (like, *pair)]
         for shift in self.shifts:
-            for pair in [controls[row]] if row in controls else controls.values():
-                lines = [line for name in (row, *pair) if (line := self.line(name, shift))]
-                if len(lines) == 3 and len({_detector_key(line.row) for line in lines}) == 1:
-                    found[shift] = Comparison(*lines)
+            for pair in own or controls.values():
+                lines = [line for name in (origin, *pair, row) if (line := self.line(name, shift))]
+                if len(lines) == 4 and len({_detector_key(line.row) for line in lines[:3]}) == 1:
+                    found[shift] = Comparison(lines[3], lines[1], lines[2])
                     break
         return found
 

@@ -98,7 +98,9 @@ def notes(standings: Standings) -> list[str]:
             "method's detector."
         )
     for name in standings.methods:
-        if shifts := list(_unlike_times(standings, name)):
+        if start := getattr(suite.rows[name], "start", None):
+            found.append(f"{name} starts from the result of {start}, whose time is not counted in its own.")
+        elif shifts := list(_unlike_times(standings, name)):
             found.append(f"{name} and its controls differ in time by over a quarter on {', '.join(shifts)}.")
     found += conditions((line for each in standings.shifts.values() for line in each.lines), suite.options)
     for shift, summary in standings.shifts.items():
