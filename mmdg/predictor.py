@@ -21,16 +21,17 @@ from .errors import MmdgError, UnreadableImage
 from .evaluation.matching import Detections
 from .files import file_digest
 from .huggingface import class_names, hub_identity, model_config
-from .inference import batch_pixels, predict_many
 from .models.families import family_of
 from .models.fast import FastLayers
-from .pipelines import inference_pipeline, longest_side, resized
+from .models.prediction import batch_pixels, predict_many
+from .pipelines import inference_pipeline, longest_side, resized, tiled, tiles_at, untiled
 from .pretrained import ModelFiles, find_model
-from .settings import Packed
+from .settings import Packed, Settings
 
 Image = str | Path | np.ndarray
 """A file, or upright (H, W, 3) uint8 BGR pixels."""
 _READERS = 4  # threads, and images that are read ahead
+_HELD = 48  # bytes of a waiting photo that count as one pixel of input
 
 
 class Prediction(NamedTuple):
@@ -51,6 +52,7 @@ class Predictor:
         checkpoint: The weights of a config.
         device: By default the accelerator, if there is one.
         most: The detector's frame is shrunk to this side, if it is longer.
+        tiles: For a model without its own: the ``scale``, ``overlap`` and ``whole`` of tiles to run on.
         options: Changes to the config, as ``--cfg-options``.
     """
 
@@ -61,6 +63,7 @@ class Predictor:
         *,
         device: str | torch.device | None = None,
         most: int | None = None,
+        tiles: Settings | None = None,
         options: Mapping[str, object] | None = None,
     ) -> None:
         self.files = model if isinstance(model, ModelFiles) else find_model(model, checkpoint)
@@ -68,6 +71,8 @@ class Predictor:
         steps = inference_pipeline(self.config)
         if most and (longest_side(steps) or 0) > most:
             steps = resized(steps, most)
+        if tiles and not untiled(steps)[1]:
+            steps = tiled(steps, tiles_at(steps, **tiles))
         self.steps = [dict(type="LoadImage"), *steps[1:]]
         self._type = np.float32 if steps[0].get("to_float32") else np.uint8
         if (file := self.files.checkpoint) is None:
@@ -132,15 +137,16 @@ class Predictor:
     ) -> Iterator[Prediction | UnreadableImage]:
         """One answer for each image, in order. Threads read ahead, and only a few batches are held."""
         waiting: list[tuple[np.ndarray, Packed]] = []
+        room = most = 2 * batch_pixels(self.device)
         for each in self._read_ahead(images):
             if not isinstance(each, UnreadableImage):
                 waiting.append(each)
-                # Large photos count too, since their pixels are held.
-                held = sum(max(packed["inputs"][0].numel(), pixels.size // 48) for pixels, packed in waiting)
-                if held < 2 * batch_pixels(self.device):
+                pixels, packed = each
+                room -= max(packed["inputs"][0].numel(), pixels.size // _HELD)
+                if room > 0 and "tiles" not in packed["data_samples"]:
                     continue
             yield from self._predict(waiting, features)
-            waiting = []
+            waiting, room = [], most
             if isinstance(each, UnreadableImage):
                 yield each
         yield from self._predict(waiting, features)

@@ -83,6 +83,11 @@ def print_export(result: "Export") -> None:
         console.print(f"It needs mmdg installed, for {', '.join(result.needs)}.")
     else:
         console.print("It runs in stock MMDetection, without mmdg.")
+    if tiles := result.tiles:
+        console.print(
+            f"`mmdg predict` runs it on tiles of {tiles.size} px. Anywhere else, cut those yourself: it "
+            "would shrink a whole image, and miss the small objects."
+        )
 
 
 def _duration(seconds: float) -> str:

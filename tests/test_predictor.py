@@ -11,7 +11,7 @@ from mmdg.predictor import Predictor
 @pytest.fixture(scope="module")
 def images(released):
     """Of three shapes, mixed."""
-    pixels = [cv2.imread(str(path)) for path in sorted((released / "test").glob("*.png"))[:6]]
+    pixels = [cv2.imread(str(path)) for path in sorted((released / "day").glob("*.png"))[:6]]
     return [each[: len(each) * (3 - n % 3) // 3].copy() for n, each in enumerate(pixels)]
 
 

@@ -1,7 +1,7 @@
 """Writes the plain detector of a config and a checkpoint."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from mmdet.registry import HOOKS, MODELS, TRANSFORMS
@@ -13,11 +13,12 @@ from ..checkpoints import Checkpoint, agreed_classes, fitting_network, save_dete
 from ..config import other_imports, plain_detector
 from ..config_text import config_text
 from ..datasets.drawing import class_colour
+from ..datasets.tiles import Tiling
 from ..errors import DiskFull, MmdgError
 from ..files import atomic_write, naming_full_disk
 from ..huggingface import open_pretrained, quiet
 from ..models import HuggingFaceDetector
-from ..pipelines import Step, processor_size
+from ..pipelines import EXPORTED_TILES, Step, processor_size, untiled
 from ..recipes import RECIPES
 from ..settings import nested_dicts
 from .pipelines import export_pipeline
@@ -32,6 +33,8 @@ class Export:
     """Whose weights these are: "teacher", or "detector" where there is no teacher yet or at all."""
     needs: tuple[str, ...]
     """The parts from mmdg that it still uses. Without any, it runs in its stock library."""
+    tiles: Tiling | None = None
+    """Those that mmdg predicts on. Its stock library takes each image for one tile."""
 
     @property
     def is_hugging_face(self) -> bool:
@@ -50,11 +53,12 @@ def write_export(config: Config, saved: Checkpoint, address: object, out: Path) 
     if not (classes := saved_classes(saved, address)):
         raise MmdgError(f"{address} holds no class names. Export a checkpoint that training saved.")
     pipeline, decoder = export_pipeline(config)
+    pipeline, tiling = untiled(pipeline)
     if isinstance(detector, HuggingFaceDetector):
         agreed_classes({str(address): classes, str(config.filename): detector.classes})
         detector.load_state_dict(weights)
-        _save_pretrained(detector, pipeline, out)
-        return Export(*export_files(out, True), classes, network, decoder)
+        _save_pretrained(detector, pipeline, tiling, out)
+        return Export(*export_files(out, True), classes, network, decoder, tiling)
     for part in nested_dicts(settings):
         if part.get("type") == "MMSyncBN":  # the same weights, in a layer that one process can build
             part["type"] = "SyncBN"
@@ -73,19 +77,26 @@ def write_export(config: Config, saved: Checkpoint, address: object, out: Path) 
         imports.append("mmdg")
     if imports:
         values["custom_imports"] = {"imports": imports}
+    if tiling:
+        values[EXPORTED_TILES] = asdict(tiling)
     files = export_files(out)
     with atomic_write(files[0]) as text:
         text.write_text(config_text(values), encoding="utf-8")
         save_detector(files[1], weights, metainfo)
-    return Export(*files, classes, network, needs)
+    return Export(*files, classes, network, needs, tiling)
 
 
-def _save_pretrained(detector: HuggingFaceDetector, pipeline: list[Step], out: Path) -> None:
+def _save_pretrained(
+    detector: HuggingFaceDetector, pipeline: list[Step], tiling: Tiling | None, out: Path
+) -> None:
     """The image processor resizes as the test pipeline does. config.json is the last file to appear."""
     size = processor_size(pipeline)
     processor = open_pretrained(
         "AutoImageProcessor", detector.name, **{"size": size} if size else {"do_resize": False}
     )
+    vars(detector.model.config).pop(EXPORTED_TILES, None)  # of the export that training began with
+    if tiling:
+        setattr(detector.model.config, EXPORTED_TILES, asdict(tiling))
     out.mkdir(parents=True, exist_ok=True)
     with naming_full_disk(out), tempfile.TemporaryDirectory(prefix=".", dir=out) as partial, quiet():
         try:

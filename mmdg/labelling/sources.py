@@ -15,6 +15,7 @@ from ..evaluation.matching import Detections
 from ..huggingface import hub_identity, is_open_vocabulary, model_config, open_pretrained
 from ..models.families import family_of
 from ..models.fast import fastest_precision
+from ..pipelines import tiles_at
 from ..predictor import Predictor
 from ..pretrained import ModelFiles, find_model
 from ..settings import Settings
@@ -49,7 +50,9 @@ def open_source(
     image_sets: Sequence[Sequence[Settings]],
     aliases: Mapping[str, str],
     most: int | None,
+    tiles: Settings | None = None,
 ) -> Source:
+    """``most`` and ``tiles`` are as for a `Predictor`."""
     if (predictions := open_predictions(name, image_sets)) is not None:
         return predictions
     files = find_model(name)
@@ -57,8 +60,8 @@ def open_source(
     if hub_name and is_open_vocabulary(model_config(hub_name)):
         # An alias gives a class another prompt, such as "white blood cell" for WBC.
         more = [list(aliases)[row] for rows in matching_rows(list(aliases), classes, aliases) for row in rows]
-        return OpenVocabularyModel(hub_name, list(dict.fromkeys([*classes, *more])))
-    return DetectorModel(files, most)
+        return OpenVocabularyModel(hub_name, list(dict.fromkeys([*classes, *more])), tiles)
+    return DetectorModel(files, most, tiles)
 
 
 class _Model:
@@ -72,8 +75,8 @@ class _Model:
 class DetectorModel(_Model):
     """An MMDetection or Hugging Face detector, with its own test pipeline."""
 
-    def __init__(self, files: ModelFiles, most: int | None) -> None:
-        self._predictor = Predictor(files, most=most)
+    def __init__(self, files: ModelFiles, most: int | None, tiles: Settings | None = None) -> None:
+        self._predictor = Predictor(files, most=most, tiles=tiles)
         self.names = self._predictor.classes
 
     @property
@@ -91,12 +94,13 @@ class DetectorModel(_Model):
 class OpenVocabularyModel(_Model):
     """``AutoModelForZeroShotObjectDetection``, asked for each of ``names``."""
 
-    def __init__(self, name: str, prompts: Sequence[str]) -> None:
+    def __init__(self, name: str, prompts: Sequence[str], tiles: Settings | None = None) -> None:
         self._name, self.names = name, tuple(prompts)
+        self._tiling = tiles_at([dict(type="HuggingFaceResize", name=name)], **tiles) if tiles else None
 
     @property
     def identity(self) -> str:
-        return ascii([hub_identity(self._name), self.names])
+        return ascii([hub_identity(self._name), self.names, *filter(None, [self._tiling])])
 
     @cached_property
     def _network(self) -> tuple:
@@ -106,9 +110,21 @@ class OpenVocabularyModel(_Model):
     def release(self) -> None:
         vars(self).pop("_network", None)
 
-    @torch.no_grad()
     def detect(self, path: str) -> Detections:
-        (model, processor), image = self._network, np.ascontiguousarray(read_image(path)[..., ::-1])
+        image = read_image(path)
+        if self._tiling:
+            windows = self._tiling.windows(*image.shape[1::-1])
+            rows = self._tiling.merge(
+                windows, [self._rows(image[y1:y2, x1:x2]) for x1, y1, x2, y2 in windows]
+            )
+        else:
+            rows = self._rows(image)
+        return _likely(Detections(rows[:, :4], rows[:, 5].astype(np.int64), rows[:, 4]))
+
+    @torch.no_grad()
+    def _rows(self, pixels: np.ndarray) -> np.ndarray:
+        """(N, 6): corners, score and label."""
+        (model, processor), image = self._network, np.ascontiguousarray(pixels[..., ::-1])
         prompts = [name.replace("_", " ").replace(".", " ").lower() for name in self.names]
         inputs = processor(
             images=image, text=[prompts], return_tensors="pt", input_data_format="channels_last"
@@ -122,7 +138,7 @@ class OpenVocabularyModel(_Model):
         numbers = torch.tensor(labels, dtype=torch.long)[: len(scores)]
         kept = batched_nms(boxes, scores, numbers, 0.5)
         kept = kept[numbers[kept] >= 0]
-        return _likely(Detections(boxes[kept].numpy(), numbers[kept].numpy(), scores[kept].numpy()))
+        return torch.column_stack([boxes, scores, numbers])[kept].numpy()
 
 
 def _autocast(suits_bf16: bool) -> torch.autocast:

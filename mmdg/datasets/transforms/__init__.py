@@ -10,6 +10,7 @@ from .processor_resize import HuggingFaceResize
 from .restyle import Restyle
 from .scg import SpuriousCorrelationsGenerator
 from .strong import StrongView
+from .tiles import RandomTile, Tiles
 
 __all__ = [
     "Collage",
@@ -19,7 +20,9 @@ __all__ = [
     "MatchBands",
     "MixAmplitudes",
     "PackDomainInputs",
+    "RandomTile",
     "Restyle",
     "SpuriousCorrelationsGenerator",
     "StrongView",
+    "Tiles",
 ]

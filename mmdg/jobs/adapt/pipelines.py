@@ -1,11 +1,14 @@
 """Training and test pipelines at the image size of the user's detector."""
 
+from dataclasses import asdict
+
 from mmengine import Config
 
 from ...config import building
+from ...datasets.tiles import Tiling
 from ...datasets.transforms import LoadImage
 from ...errors import MmdgError
-from ...pipelines import Step, inference_pipeline, resized
+from ...pipelines import Step, inference_pipeline, resized, tiled, untiled
 from ...settings import nested_dicts, type_name
 
 _PLUMBING = ("Load", "Pack", "Pad", "Resize", "RandomFlip")
@@ -14,8 +17,9 @@ _PLUMBING = ("Load", "Pack", "Pad", "Resize", "RandomFlip")
 class Pipelines:
     """Training starts from the test pipeline: mosaics and the like need labels, and cannot resume exactly."""
 
-    def __init__(self, config: Config, image_size: int | None = None) -> None:
-        own = inference_pipeline(config)
+    def __init__(self, config: Config, image_size: int | None = None, tiling: Tiling | None = None) -> None:
+        own, stated = untiled(inference_pipeline(config))
+        self.tiling = tiling or stated
         load, *steps = resized(own, image_size) if image_size else own
         odd = [type_name(part) for part in nested_dicts(steps) if type_name(part) == "Normalize"]
         if type_name(load) != "LoadImageFromFile":
@@ -28,15 +32,17 @@ class Pipelines:
         arguments = {key: value for key, value in load.items() if key != "type" and value is not None}
         with building(f"The image loader of {config.filename}"):
             LoadImage(**arguments)
-        self.test: list[Step] = [dict(type="LoadImage", **arguments), *steps]
+        self.test: list[Step] = tiled([dict(type="LoadImage", **arguments), *steps], self.tiling)
         steps = [_as_padding(step) for step in steps]
         self._sizing = [step for step in steps[:-1] if type_name(step) != "Pad"]
+        if self.tiling:
+            self._sizing.insert(0, dict(type="RandomTile", **asdict(self.tiling)))
         self.padding = [step for step in steps if type_name(step) == "Pad"]
         lists = [part.get("pipeline") for part in nested_dicts(config.to_dict().get("train_dataloader"))]
         self._training = [step for steps in lists for step in steps or ()]
 
     def weak(self, crop: float = 1) -> list[Step]:
-        """Load, size, and flip. Below 1, ``crop`` is the share of each side to crop or shrink to.
+        """Load, tile, size and flip. Below 1, ``crop`` is the share of each side to crop or shrink to.
 
         ``padding`` comes later. The views need uint8, so no ``to_float32``.
         """

@@ -22,6 +22,7 @@ from ..families import family_of
 from ..feature_level import FeatureLevel, nearest_level
 from ..heads import Losses
 from ..objectives import Objective, SelfTraining, Supervised
+from ..prediction import predict_on_tiles
 from ..preprocessor import ViewPreprocessor
 from .checks import describe, domains_read, require_needs, without_rows
 
@@ -191,7 +192,14 @@ class DetectorWrapper(DomainModel, BaseDetector):
     def predict(
         self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample], **options: object
     ) -> list[DetDataSample]:
-        return self.deployed.predict(batch_inputs, batch_data_samples, **options)
+        if not any("tiles" in sample for sample in batch_data_samples):
+            return self.deployed.predict(batch_inputs, batch_data_samples, **options)
+        return [
+            predict_on_tiles(self.deployed, sample)
+            if "tiles" in sample
+            else self.deployed.predict(inputs[None], [sample], **options)[0]
+            for inputs, sample in zip(batch_inputs, batch_data_samples, strict=True)
+        ]
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
         return self.deployed.extract_feat(batch_inputs)
