@@ -48,6 +48,8 @@ def test_every_command_reports_a_wrong_path_before_torch_is_imported():
         "translate no a",
         "report no",
         "sweep no",
+        "predict no/such/model .",
+        "pick facebook/detr-resnet-50 no",
     ]
     program = f"""
 import sys, mmdg_cli

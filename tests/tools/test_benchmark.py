@@ -16,7 +16,19 @@ from torch.utils.flop_counter import FlopCounterMode
 from mmdg.datasets.images import list_images, read_image
 from mmdg.models.translators import ResnetGenerator
 from support import MAD
-from tools.benchmarks import compare, experiments, loader, mad, scg, scores, sgat, small, translate, views
+from tools.benchmarks import (
+    compare,
+    experiments,
+    loader,
+    mad,
+    predict,
+    scg,
+    scores,
+    sgat,
+    small,
+    translate,
+    views,
+)
 from tools.benchmarks.cases import CASES
 from tools.benchmarks.table import print_results
 from tools.benchmarks.work import Setup
@@ -99,6 +111,13 @@ def test_the_plain_loop_writes_the_same_pictures(setup, monkeypatch, light):
     (ours,), (plain,) = (list_images(side(replace(setup, scale=0.01), light).run()) for side in sides)
     assert np.abs(read_image(ours).astype(int) - read_image(plain)).mean() < 0.1
     assert np.abs(read_image(ours).astype(int) - read_image(setup.folder / "voc/images/0.jpg")).mean() > 2
+
+
+def test_det_inferencer_writes_the_same_boxes(setup, tiny):
+    ours, stock = (side(replace(setup, scale=0.01)).run() for side in (predict.ours, predict.baseline))
+    boxes = json.loads((ours / "predictions.json").read_text())["annotations"]
+    other = json.loads((stock / "preds/0.json").read_text())
+    assert boxes and [box["score"] for box in boxes] == pytest.approx(other["scores"], abs=1e-4)
 
 
 def test_the_reference_tools_give_the_same_scores(setup):
