@@ -35,16 +35,17 @@ class LabelFreeSelectionHook(Hook):
     The score is the geometric mean of `prediction_consistency` on ``images`` unlabelled images and of COCO AP
     on as many labelled training images, in which the source's and the target's count equally; without any of
     those, it is the first alone. ``selection.json`` in the work folder has the scores, and names the file
-    there that holds the best model as a plain detector. A tie keeps the earlier one.
-    The start is ``load_from``, or else the model with which warm-up ends.
+    there that holds the best model as a plain detector. A tie keeps the earlier one. The start is
+    ``load_from``, or else the model with which warm-up ends. To replace it, a model must score higher by the
+    share ``margin``.
     """
 
     priority = "LOW"  # after the teacher's update, and before a checkpoint lets a resumed run pass this step
 
-    def __init__(self, interval: int, images: int = 64) -> None:
+    def __init__(self, interval: int, images: int = 64, margin: float = 0) -> None:
         if min(interval, images) < 1:
             raise MmdgError(f"LabelFreeSelectionHook: got {interval=} and {images=}. Both are 1 or more.")
-        self.interval, self.images = interval, images
+        self.interval, self.images, self.margin = interval, images, margin
 
     def before_train(self, runner: Runner) -> None:
         self._model, self._folder = model_for(self, runner, DetectorWrapper), WorkFolder(runner.work_dir)
@@ -70,7 +71,8 @@ class LabelFreeSelectionHook(Hook):
         selection.scores[name] = score = self.score(self._model.deployed)
         self._model.train()
         previous = selection.chosen
-        if previous is None or score > (selection.scores[previous] or 0):
+        lead = 1 + self.margin if previous == START else 1
+        if previous is None or score > lead * (selection.scores[previous] or 0):
             meta = {"classes": self._data.metainfo["classes"]}
             save_detector(folder / name, self._model.deployed.state_dict(), meta)
             selection.chosen = name

@@ -8,6 +8,7 @@ from .base import Branch, Budget, DetectorSpec, Domains, Recipe, register_recipe
 from .methods import selection_hook
 
 _SPAN = 1 / 2  # of the run, over which the teacher averages
+_MARGIN = 0.03  # self-training makes a model a little more consistent, even where it makes it no better
 
 
 @register_recipe(needs_target=True, needs_source=False)
@@ -36,6 +37,6 @@ def source_free(detector: DetectorSpec, domains: Domains, budget: Budget) -> Rec
     hooks: list[Settings] = [
         dict(type="EMATeacherHook", momentum=round(1 - 1 / max(_SPAN * budget.steps, 2), 6)),
         dict(type="PseudoLabelHook"),
-        selection_hook(budget, 0),
+        dict(selection_hook(budget, 0), margin=_MARGIN),
     ]
     return Recipe(model, dict(target=Branch(domains.target, budget.batch_size, strong_view=strong)), hooks)

@@ -33,22 +33,22 @@ def test_prediction_consistency_falls_when_boxes_move_or_dry_up():
     assert prediction_consistency([found()], [found()], 0.5, [2, 1]) == 0
 
 
-def selecting(streets, folder, **options):
+def selecting(streets, folder, margin=0, **options):
     config = small_config(SGAT, streets, folder, options=options)
-    config.custom_hooks.append(dict(type="LabelFreeSelectionHook", interval=2, images=2))
+    config.custom_hooks.append(dict(type="LabelFreeSelectionHook", interval=2, images=2, margin=margin))
     return config
 
 
 @pytest.mark.parametrize(
     ("scores", "chosen", "step"),
-    [((5, 7, 1), "step_4.pth", 4), ((5, 2, 0), "start.pth", 2), ((0, 0, 0), "start.pth", 2)],
+    [((5, 7, 1), "step_4.pth", 4), ((5, 5.4, 0), "start.pth", 2), ((0, 0, 0), "start.pth", 2)],
 )
 def test_a_collapsed_run_hands_back_its_best_model(scores, chosen, step, streets, tmp_path, monkeypatch):
     turns = iter(scores)
     monkeypatch.setattr(LabelFreeSelectionHook, "score", lambda self, detector: next(turns))
     models = []
     run(
-        selecting(streets, tmp_path),
+        selecting(streets, tmp_path, margin=0.1),
         after=lambda runner, _: models.append(state(bare_model(runner).deployed)),
     )
     record = json.loads((tmp_path / "selection.json").read_text())
@@ -74,6 +74,7 @@ class Blobs(torch.nn.Module):
         super().__init__()
         self.shift, self.data_preprocessor = shift, MODELS.build(dict(type="DetDataPreprocessor"))
         self.bbox_head = SimpleNamespace(num_classes=3)
+        self.weight = torch.nn.Parameter(torch.zeros(()))  # which tells its device
 
     def predict(self, inputs, samples, rescale=True):
         rows = []
@@ -95,3 +96,18 @@ def test_the_real_score_is_1_for_a_perfect_detector_and_falls_as_its_boxes_move(
     # Boxes of 14 to 23 px have an IoU of 0.75 to 0.84 when 2 px off, and of 0.56 to 0.70 with their mirror.
     assert (0.5 * 0.2) ** 0.5 <= hook.score(Blobs(2)) <= (0.7 * 0.5) ** 0.5
     assert hook.score(Blobs(30)) < 0.1
+
+
+def test_a_few_labelled_target_images_count_as_much_as_the_source(tmp_path):
+    write_images(tmp_path, "day", range(8), 10), write_images(tmp_path, "night", range(20, 28), 40)
+    labels = json.loads((tmp_path / "day.json").read_text())
+    for box in labels["annotations"]:
+        box["bbox"] = [0, 0, 2, 2]  # which nothing finds
+    (tmp_path / "few.json").write_text(json.dumps(labels))
+    config = method_config("da-faster", tmp_path, tmp_path / "run")
+    domains = config.train_dataloader.dataset.domains
+    few = dict(ann_file=str(tmp_path / "few.json"), images=str(tmp_path / "day"), role="target", indices=2)
+    domains.few, config.train_dataloader.batch_size = dict(domains.source, **few), len(domains) + 1
+    runner, hook = make_runner(config), LabelFreeSelectionHook(interval=1)
+    hook.before_train(runner)
+    assert hook.score(Blobs(0)) == pytest.approx(0.5**0.5)
