@@ -90,10 +90,11 @@ class LabelFreeSelectionHook(Hook):
         threshold, classes = family.likely_score, family.num_classes
         at_start = self._selection.boxes_at_start or confident_counts(first, threshold, classes)
         self._selection.boxes_at_start = at_start
-        consistency = prediction_consistency(first, second, threshold, at_start)
         labelled = [each for each in self._domains if each.labelled]
-        by_role = [[each for each in labelled if each.role == role] for role in ("source", "target")]
-        known = [self._labelled_ap(detector, domains) for domains in by_role if domains]
+        source, target = ([each for each in labelled if each.role == role] for role in ("source", "target"))
+        # The target's labels show a lost class, and may rightly have taught that the start found too many.
+        consistency = prediction_consistency(first, second, threshold, [0] * classes if target else at_start)
+        known = [self._labelled_ap(detector, domains) for domains in (source, target) if domains]
         return (fmean(known) / 100 * consistency) ** 0.5 if known else consistency
 
     def _labelled_ap(self, detector: BaseDetector, domains: Sequence[DomainSpec]) -> float:

@@ -7,7 +7,7 @@ from .base import Branch, Budget, Domains, Recipe
 
 TARGET_LABELS = "target_labels"
 """The name of their domain."""
-_MOSAIC = dict(type="Collage", scales=(0.5, 1.5), prob=0.8)
+_MOSAIC = dict(type="Collage", scales=(0.5, 1.5), prob=0.5)
 _COLOURS = dict(type="StrongView", blur_sigma=(0.1, 1.5), grey_prob=0.1, erasures=())
 
 

@@ -202,7 +202,7 @@ def test_a_tools_export_is_read_without_the_images_that_nobody_labelled(
     config, said = composed(released / "day.json", released / "night", {}, export / file)
     wanted = [export / copied.format(path.name) if copied else path for path in files[1::2]]
     assert files_of(config.train_dataloader.dataset.domains.target_labels) == list(map(str, wanted))
-    assert "left out of --target-labels: 2" in said
+    assert "left out of --target-labels: 2" in said and not audit(config, progress_bars()).findings
 
 
 def test_test_images_are_left_out_of_a_target_and_of_its_video(composed, released, tmp_path):

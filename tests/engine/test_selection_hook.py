@@ -110,4 +110,5 @@ def test_a_few_labelled_target_images_count_as_much_as_the_source(tmp_path):
     domains.few, config.train_dataloader.batch_size = dict(domains.source, **few), len(domains) + 1
     runner, hook = make_runner(config), LabelFreeSelectionHook(interval=1)
     hook.before_train(runner)
+    hook._selection.boxes_at_start = [99, 99, 99]  # finding fewer than the start costs nothing here
     assert hook.score(Blobs(0)) == pytest.approx(0.5**0.5)

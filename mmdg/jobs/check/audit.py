@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -60,7 +60,8 @@ def audit(config: Config, progress: Progress) -> Audit:
             translations = settings.get("translations")
             with building("The data set"):
                 dataset = build_dataset({**settings, "translations": None} if translations else settings)
-            infos = _summarise(dataset, role, domain_spec(name, settings, dataset), result)
+            spec = domain_spec(name, settings, dataset)
+            infos = _summarise(dataset, role, spec, result, originals[role])
             originals[role] |= dict.fromkeys(info["img_path"] for info in infos)
             degenerate |= dict.fromkeys(degenerate_images(dataset, infos))
             if translations:
@@ -97,8 +98,13 @@ def data_sets(config: Config) -> Iterator[tuple[str, str, dict[str, Any]]]:
                     yield role, name, member
 
 
-def _summarise(dataset: Any, role: str, spec: DomainSpec, result: Audit) -> list[dict[str, Any]]:
-    """Add the data set's counts and oddities to ``result``, and list its images without their boxes."""
+def _summarise(
+    dataset: Any, role: str, spec: DomainSpec, result: Audit, earlier: Container[str]
+) -> list[dict[str, Any]]:
+    """Add the data set's counts and oddities to ``result``, and list its images without their boxes.
+
+    An image that an ``earlier`` set has is not left out.
+    """
     name, classes = spec.name, dataset.metainfo.get("classes") or ()
     labels: Counter[int] = Counter()
     infos, empty = [], 0
@@ -115,6 +121,9 @@ def _summarise(dataset: Any, role: str, spec: DomainSpec, result: Audit) -> list
     problems, title = dict(counts.problems) if counts else {}, f"{name} (test)" if role == "test" else name
     used = {info["img_path"] for info in infos}  # `indices` may have left the others out
     problems["no_label_file"] = [path for path in problems.get("no_label_file", ()) if path in used]
+    problems["unlisted_images"] = [
+        path for path in problems.get("unlisted_images", ()) if path not in earlier
+    ]
     for kind, details in problems.items():
         if (
             details
