@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from .matching import COCO_SIZES, FALSE, TRUE, ScoredImage, match_coco, match_voc
+from .matching import COCO_SIZES, FALSE, TRUE, ScoredImage, batches, joined, match_coco, match_voc
 
 Variant = Literal["AP", "AP50", "VOC07", "VOC12"]
 VARIANTS: tuple[Variant, ...] = get_args(Variant)
@@ -15,6 +15,7 @@ SIZE_VARIANTS: dict[SizeVariant, str] = dict(zip(get_args(SizeVariant), COCO_SIZ
 """COCO's AP on the boxes of one size, and that size's name."""
 
 _COCO_RECALLS = 101
+_RECALLS = {samples: np.linspace(0, 1, samples) for samples in (11, _COCO_RECALLS)}
 
 
 class AveragePrecision:
@@ -24,24 +25,27 @@ class AveragePrecision:
         self, images: Sequence[ScoredImage], classes: Sequence[str], scored_classes: Collection[str] | None
     ) -> None:
         counts = np.zeros((len(images), len(classes), 1 + len(COCO_SIZES)), int)
-        for own, (_, truth) in zip(counts, images, strict=True):
-            np.add.at(own, truth.labels[~truth.ignored], truth.counted[~truth.ignored])
+        parts = []
+        for batch in batches(images):
+            found, truth = joined(images[batch], len(classes))
+            np.add.at(counts[batch].reshape(-1, counts.shape[2]), truth.labels, truth.counted)
+            found = found.by_falling_score()
+            places = found.labels + batch.start * len(classes)
+            parts.append((places, found.scores, match_voc(found, truth), match_coco(found, truth)))
         counts[:, [scored_classes is not None and name not in scored_classes for name in classes]] = 0
         self.boxes = counts[..., 0]
         """(images, classes): the true boxes that count."""
         self.boxes_by_size = counts[..., 1:].sum(axis=0)
         """(classes, sizes)."""
-        ranked = [(found.by_falling_score(), truth) for found, truth in images]
-        order = np.argsort(-np.concatenate([found.scores for found, _ in ranked]), kind="stable")
-        labels = np.concatenate([found.labels for found, _ in ranked])[order]
-        owners = np.repeat(np.arange(len(ranked)), [len(found.labels) for found, _ in ranked])
-        coco = np.concatenate([match_coco(*pair) for pair in ranked])
-        outcomes = np.column_stack([np.concatenate([match_voc(*pair) for pair in ranked]), coco[:, 0]])
+        places, scores, voc, coco = map(np.concatenate, zip(*parts, strict=True))
+        owners, labels = np.divmod(places, len(classes))
         self._curves, self._outcomes_by_size = {}, {}
         for label in np.flatnonzero(self.boxes.any(axis=0)):
-            rows = order[labels == label]
-            self._curves[label] = [_Curve(column, owners[rows], len(images)) for column in outcomes[rows].T]
-            self._outcomes_by_size[label] = coco[rows, 1:]
+            rows = np.flatnonzero(labels == label)
+            rows = rows[np.argsort(-scores[rows], kind="stable")]
+            outcomes, own = np.ascontiguousarray(coco[rows].transpose(1, 2, 0)), owners[rows]
+            self._curves[label] = [_Curve(each, own, len(images)) for each in (voc[rows], *outcomes[0])]
+            self._outcomes_by_size[label] = outcomes[1:]
 
     def __call__(self, counts: np.ndarray) -> np.ndarray:
         """(classes + 1, variants, R) in percent, from how often each image is drawn, (R, images).
@@ -62,7 +66,7 @@ class AveragePrecision:
         """(classes + 1, sizes): COCO's AP in percent, on the images as they are. The mean comes last."""
         values = np.zeros(self.boxes_by_size.shape)
         for label, size in np.argwhere(self.boxes_by_size):
-            boxes, columns = self.boxes_by_size[label, size], self._outcomes_by_size[label][:, size].T
+            boxes, columns = self.boxes_by_size[label, size], self._outcomes_by_size[label][size]
             values[label, size] = np.mean([_area(*_points(each), boxes, _COCO_RECALLS) for each in columns])
         return _with_mean(values, self.boxes_by_size)
 
@@ -71,11 +75,10 @@ class _Curve:
     """One class under one matching rule: the image of each hit, and those of the false boxes before it."""
 
     def __init__(self, outcomes: np.ndarray, owners: np.ndarray, images: int) -> None:
-        self.hits = owners[outcomes == TRUE]
-        next_hit = np.cumsum(outcomes == TRUE)
-        false = (outcomes == FALSE) & (next_hit < len(self.hits))
-        cells = next_hit[false], owners[false]
-        self.misses = csr_matrix((np.ones(false.sum()), cells), shape=(len(self.hits), images))
+        hits, false = np.flatnonzero(outcomes == TRUE), np.flatnonzero(outcomes == FALSE)
+        ends = np.append(0, np.searchsorted(false, hits))
+        cells = np.ones(ends[-1]), owners[false[: ends[-1]]], ends
+        self.hits, self.misses = owners[hits], csr_matrix(cells, shape=(len(hits), images))
 
     def points(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(hits, R): the true positives up to each hit, and the best precision there or further on."""
@@ -103,5 +106,6 @@ def _with_mean(values: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 def _area(true: np.ndarray, precision: np.ndarray, boxes: np.ndarray, samples: int = 0) -> np.ndarray:
     """The area under each precision-recall curve, or its mean at so many evenly spaced recalls."""
-    reached = np.searchsorted(np.linspace(0, 1, samples), true / boxes, "right") if samples else true
-    return (precision * np.diff(reached, axis=0, prepend=0)).sum(axis=0) / (samples or boxes)
+    reached = np.searchsorted(_RECALLS[samples], true / boxes, "right") if samples else true
+    gains = np.concatenate([reached[:1], reached[1:] - reached[:-1]])
+    return (precision * gains).sum(axis=0) / (samples or boxes)

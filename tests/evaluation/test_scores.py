@@ -199,3 +199,16 @@ def test_a_non_finite_box_is_a_false_positive():
     truth = Truth(boxes[1:], np.array([0]), np.array([False]), np.array([False]))
     scores = score_images([(Detections(boxes, np.array([0, 0]), np.array([0.9, 0.8])), truth)], ["car"])
     assert [scores[variant] for variant in VARIANTS] == [50] * 4
+
+
+def test_scores_do_not_depend_on_how_many_images_are_matched_at_once(monkeypatch):
+    images = random_images(0, count=40, grid=True, ties=True)
+    together = score_images(images, CLASSES)
+    for pairs in (1, 500):
+        monkeypatch.setattr("mmdg.evaluation.matching._PAIRS_AT_ONCE", pairs)
+        assert score_images(images, CLASSES) == together
+
+
+def test_a_class_that_is_not_listed_counts_for_no_other_image():
+    images = random_images(0)
+    assert score_images(images, CLASSES[:1])["AP"] == score_images(images, CLASSES)["classes"]["car"]["AP"]
