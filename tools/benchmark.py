@@ -1,4 +1,4 @@
-"""Times mmdg and a plain baseline for each of its jobs, and prints medians, ratios and peak memory.
+"""Times mmdg and a tuned baseline for each of its jobs, and prints medians, ratios and peak memory.
 
     python tools/benchmark.py [--quick] [--device cuda] [--only CASE ...] [--json FILE]
 
@@ -31,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", nargs="+", choices=CASES, default=list(CASES), metavar="CASE", help=", ".join(CASES))
     add("--quick", action="store_true", help="fewer runs, and --scale 0.5")
     add("--scale", type=float, help="the long cases' image sides, as a share of the papers'; 0.1 to 1")
-    add("--plain", action="store_true", help="time the papers' steps with fast=False too")
+    add("--plain", action="store_true", help="time the training steps with fast=False too")
     add("--cpu-time", action="store_true", help="on a busy machine: one thread, and CPU time for wall time")
     add("--json", type=Path, metavar="FILE", help="also write every figure there")
     arguments = parser.parse_args()

@@ -29,6 +29,7 @@ from tools.benchmarks import (
     translate,
     views,
 )
+from tools.benchmarks import steps as step_makers
 from tools.benchmarks.cases import CASES
 from tools.benchmarks.table import print_results
 from tools.benchmarks.work import Setup
@@ -48,6 +49,7 @@ def tiny(monkeypatch):
     for method, config in dict(mad=MAD, sgat=TEACHER, small=TEACHER).items():
         monkeypatch.setitem(experiments.CONFIGS, method, (config, "blood"))
     monkeypatch.setattr(experiments, "LEARNING_RATE", 1e-4)
+    monkeypatch.setattr(step_makers, "_trial", lambda *_: 0)  # and so channels-last
     monkeypatch.setattr(RandomSampler, "random_choice", lambda _, gallery, count: gallery[:count])
     monkeypatch.setattr(torch.nn.Dropout, "forward", lambda _, values: values)
 
@@ -84,11 +86,25 @@ def test_soft_teacher_has_the_same_labelled_work_and_pseudo_labels_to_learn(setu
     assert stock["unsup_loss_rpn_bbox"] > 0
 
 
+def test_detrs_own_loop_has_mmdgs_loss_before_and_after_an_update(setup, tiny, monkeypatch):
+    pytest.importorskip("tiny_transformers")
+    from tools.benchmarks import detr
+
+    backbone = dict(model_type="timm_backbone", backbone="test_resnet", out_indices=[3, 4])
+    layers = dict(d_model=32, encoder_layers=1, decoder_layers=1, encoder_ffn_dim=32, decoder_ffn_dim=32)
+    monkeypatch.setattr(detr, "ARCHITECTURE", dict(layers, backbone_config=backbone, dropout=0.0))
+    monkeypatch.setattr(detr, "LEARNING_RATE", 1e-3)
+    sides = detr.ours(replace(setup, scale=0.25), precision="fp32"), detr.baseline(replace(setup, scale=0.25))
+    first, second = ([side.run()["loss"] for side in sides] for _ in range(2))
+    assert [first[0], second[0]] == pytest.approx([first[1], second[1]], rel=2e-3)
+    assert first[0] != pytest.approx(second[0], rel=1e-2)
+
+
 def test_both_pipelines_give_two_views_of_the_size_that_the_table_states(setup, monkeypatch):
     monkeypatch.setattr(views, "_IMAGES", 1)
-    stock = views.baseline(setup).run()["inputs"]
-    shown = [*views.ours(setup).run()["inputs"], stock["unsup_teacher"], stock["unsup_student"]]
-    assert [view.shape for view in shown] == [(3, 600, 800)] * 4
+    (weak, strong), stock = (side(setup).run()["inputs"] for side in (views.ours, views.baseline))
+    assert [view.shape for view in (weak, strong, *stock)] == [(3, 600, 800)] * 4
+    assert weak.equal(stock[0]) and not weak.equal(stock[1])
 
 
 def test_the_loader_counts_its_images(setup, tiny):
@@ -120,22 +136,26 @@ def test_det_inferencer_writes_the_same_boxes(setup, tiny):
     assert boxes and [box["score"] for box in boxes] == pytest.approx(other["scores"], abs=1e-4)
 
 
-def test_the_reference_tools_give_the_same_scores(setup):
-    ours, stock = (side(replace(setup, scale=0.1)).run() for side in (scores.ours, scores.baseline))
-    assert stock == pytest.approx({name: ours[name] for name in ("AP", "AP50", "VOC07")}, abs=1e-3)
-    assert 5 < stock["AP"] < 95
+def test_hotcoco_gives_the_same_scores_and_about_the_same_interval(setup, monkeypatch):
+    monkeypatch.setattr(scores, "_RESAMPLES", 100)
+    sides = scores.ours, scores.baseline
+    ours, stock = (side(replace(setup, scale=0.1)).run() for side in sides)
+    assert stock == pytest.approx(ours, abs=1e-3) and 5 < stock[0] < 95
+    (*ours, low, high), stock = (side(replace(setup, scale=0.3), bootstrap=True).run() for side in sides)
+    assert stock[:2] == pytest.approx(ours, abs=1e-3) and 0 < low < ours[1] - ours[0] < high
+    assert stock[2] < ours[1] - ours[0] < stock[3]
 
 
-def test_a_bf16_machine_also_gets_the_ratio_at_equal_precision(setup, monkeypatch, capsys):
+def test_the_baseline_trains_in_the_precision_that_mmdg_chose(setup, monkeypatch, capsys):
     def measured(setup, function, case, side, options):
-        median = 12 if side == "baseline" else {0: 2, 1: 4, 2: 8}[len(options)]
-        precision = "bf16" if median == 2 else "fp32"
-        return dict(median=median, precision=precision, flops=3e9, size="", images=None, peak_bytes=2**20)
+        assert options.get("precision") == ("bf16" if side == "baseline" or options else None)
+        median = 12 if side == "baseline" else 8 if options else 2
+        return dict(median=median, precision="bf16", flops=3e9, size="", layout="", images=None, peak_bytes=1)
 
     monkeypatch.setattr(compare, "in_child", measured)
     machine = dict(cpu="", gpu="", threads=1, torch="", python="", flops_a_second=dict(fp32=1e9, bf16=3e9))
     row = compare.compare(CASES["mad"], setup, machine, plain=True)
-    assert row["ratios"] == dict(mmdg=6, fp32=3, plain=1.5)
+    assert row["ratios"] == dict(mmdg=6, plain=1.5)
     print_results(dict(machine=machine, scale=1, cpu_time=False, cases=dict(mad=row)))
     assert "50% of the bf16" in capsys.readouterr().out
 

@@ -17,25 +17,14 @@ class Case:
     uses: str = "device"
     """Or "cpu", or "core" for one thread."""
     trains: bool = False
-    always_plain: bool = False
-    """Whether ``fast=False`` is timed without being asked for."""
 
 
 _SCIPY, _LOOP = "float64 SciPy, cached mask", "fp32 read-translate-write loop"
 
 CASES = {
-    "mad": Case("MAD step", "mad", "fp32, a pass for each domain", "2x; GPU 2.5x", runs=2, trains=True),
-    "sgat": Case(
-        "SGAT mutual step",
-        "sgat",
-        "Adaptive Teacher's schedule",
-        "2x; GPU 2.5x; fp32 1.15x",
-        runs=2,
-        trains=True,
-    ),
-    "small": Case(
-        "Teacher-student step, small detector", "small", "SoftTeacher", "2x", trains=True, always_plain=True
-    ),
+    "mad": Case("MAD step", "mad", "a pass for each domain", "1.5x", runs=2, trains=True),
+    "sgat": Case("SGAT mutual step", "sgat", "Adaptive Teacher's schedule", "2x", runs=2, trains=True),
+    "small": Case("Teacher-student step, small detector", "small", "SoftTeacher", "2x", trains=True),
     "small-sgat": Case(
         "The same with SGAT's adversary and weights",
         "small",
@@ -43,12 +32,23 @@ CASES = {
         options=dict(adversary=True),
         trains=True,
     ),
-    "views": Case("Weak and strong views, a core", "views", "semi-supervised pipeline", "2x", uses="core"),
+    "detr": Case("Fine-tuning step, Hugging Face DETR", "detr", "its own loop", "1.3x", trains=True),
+    "views": Case("Weak and strong views, a core", "views", "stock transforms", "2x", uses="core"),
     "scg": Case("SCG", "scg", _SCIPY, "2x", dict(height=600), uses="core"),
     "scg-large": Case("SCG", "scg", _SCIPY, "2x", dict(height=1024), uses="core"),
     "translate": Case("translate, ResNet generator", "translate", _LOOP, "2x", runs=1),
     "translate-light": Case("translate, light generator", "translate", _LOOP, "", dict(light=True), runs=1),
-    "scores": Case("All scores", "scores", "eval_map + pycocotools", "5x", runs=1, uses="cpu"),
+    "predict": Case("predict, small detector", "predict", "DetInferencer", runs=1),
+    "scores": Case("All scores", "scores", "hotcoco, COCO's alone", uses="cpu"),
+    "bootstrap": Case(
+        "Two models' scores and their bootstrap",
+        "scores",
+        "hotcoco",
+        "1x",
+        dict(bootstrap=True),
+        runs=1,
+        uses="cpu",
+    ),
     "loader-jpeg": Case("SGAT's loader, a core", "loader", options=dict(method="sgat"), uses="core"),
     "loader-png": Case("MAD's loader, a core", "loader", options=dict(method="mad"), uses="core"),
     "help": Case("mmdg --help", "startup", target="0.5 s", uses="cpu"),

@@ -13,13 +13,11 @@ def compare(case: Case, setup: Setup, machine: dict[str, Any], plain: bool) -> d
     def run(side: str, **options: Any) -> dict[str, Any]:
         return in_child(setup, "measure.measure", case, side, options)
 
-    baseline = run("baseline") if case.baseline else None
     sides = {"mmdg": run("ours")}
-    if case.trains:
-        in_fp32 = sides["mmdg"]["precision"] == "fp32"
-        sides["fp32"] = sides["mmdg"] if in_fp32 else run("ours", precision="fp32")
-        if plain or case.always_plain:
-            sides["plain"] = run("ours", precision="fp32", fast=False)
+    same = {"precision": sides["mmdg"]["precision"]} if case.trains else {}
+    baseline = run("baseline", **same) if case.baseline else None
+    if case.trains and plain:
+        sides["plain"] = run("ours", fast=False, **same)
     row: dict[str, Any] = dict(title=case.title, against=case.baseline, target=case.target, ratios={})
     if baseline:
         row["ratios"] = {name: baseline["median"] / side["median"] for name, side in sides.items()}

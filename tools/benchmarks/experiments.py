@@ -7,7 +7,6 @@ import torch
 from mmdet.registry import MODELS
 from mmengine import Config
 from mmengine.runner import Runner
-from torch import nn
 from torch.utils.data import DataLoader
 
 from mmdg import config_path
@@ -21,6 +20,7 @@ CONFIGS = {
     "mad": ("mad/faster_rcnn_vgg16_mad_city2foggy.py", "cityscapes"),
     "sgat": ("sgat/faster_rcnn_r101_sgat_voc2clipart.py", "voc"),
     "small": ("sgat/faster_rcnn_r18_sgat_pbc2bccd.py", "blood"),
+    "detr": ("baselines/faster_rcnn_r101_source_voc2clipart.py", "voc"),  # for its data
 }
 PSEUDO_LABELS = 8
 LEARNING_RATE = 1e-7  # so that the weights stay, and every step has the same work
@@ -77,7 +77,12 @@ def build(model: dict[str, Any], setup: Setup) -> Any:
 def init_as_trained(detector: Any) -> None:
     """Give random weights a trained detector's work: no branch is dead, and a teacher finds objects."""
     for norm in detector.modules():
-        if isinstance(norm, nn.BatchNorm2d | nn.GroupNorm) and not norm.weight.any():
+        if (
+            "Norm" in type(norm).__name__
+            and getattr(norm, "weight", None) is not None
+            and not norm.weight.any()
+        ):
             norm.weight.fill_(0.2)
-    scores = detector.roi_head.bbox_head.fc_cls
-    scores.bias[0] = math.log(20 * scores.out_features)
+    if hasattr(detector, "roi_head"):
+        scores = detector.roi_head.bbox_head.fc_cls
+        scores.bias[0] = math.log(20 * scores.out_features)

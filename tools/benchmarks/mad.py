@@ -1,11 +1,12 @@
-"""MAD's step, against the same network run as its authors run it: each domain on its own, in fp32."""
+"""MAD's step, against the same network run as its authors run it: each domain on its own."""
 
+from dataclasses import replace
 from typing import Any
 
 from mmdg.models.features import ImageFeatures, InstanceFeatures
 
 from .experiments import build, experiment, init_as_trained
-from .steps import Batch, loop_step, plain_step, views
+from .steps import Batch, loop_step, tuned_step, views
 from .work import Setup, Work
 
 
@@ -13,11 +14,13 @@ def ours(setup: Setup, **options: Any) -> Work:
     return loop_step(setup, experiment(setup, "mad", scaled=True), **options)
 
 
-def baseline(setup: Setup) -> Work:
+def baseline(setup: Setup, precision: str = "fp32") -> Work:
     config = experiment(setup, "mad", scaled=True)
     model = build(config.model, setup).train()
     init_as_trained(model.detector)
-    return Work(plain_step(config, model, _losses), repeated_flops=0)
+    return replace(
+        tuned_step(setup, config, model, model.detector.backbone, _losses, precision), repeated_flops=0
+    )
 
 
 def _losses(model: Any, batch: Batch) -> dict[str, Any]:

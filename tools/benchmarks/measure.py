@@ -26,17 +26,19 @@ def measure(setup: Setup, case: Case, side: str, options: dict[str, Any]) -> dic
         cv2.setNumThreads(0)
     work: Work = find(f"{case.module}.{side}")(setup, **case.options, **options)
     flops = None
-    if work.repeated_flops is not None:
-        with FlopCounterMode(display=False) as counter:
-            work.run()
-        flops = counter.get_total_flops() - work.repeated_flops
-    if flops is None or setup.device == "cuda":  # on a CPU the counted run has warmed up
-        timings(setup, work.warm_up or work.run, 1, _WARM_UP_SECONDS)
-    seconds = timings(setup, work.run, *((1, _QUICK_SECONDS) if setup.quick else (case.runs, _SECONDS)))
+    with work.context():
+        if work.repeated_flops is not None:
+            with FlopCounterMode(display=False) as counter:
+                work.run()
+            flops = counter.get_total_flops() - work.repeated_flops
+        if flops is None or setup.device == "cuda":  # on a CPU the counted run has warmed up
+            timings(setup, work.warm_up or work.run, 1, _WARM_UP_SECONDS)
+        seconds = timings(setup, work.run, *((1, _QUICK_SECONDS) if setup.quick else (case.runs, _SECONDS)))
     return dict(
         size=work.size,
         images=work.images,
         precision=work.precision,
+        layout=work.layout,
         median=statistics.median(seconds),
         seconds=seconds,
         peak_bytes=_peak_bytes(setup.device if case.uses == "device" else "cpu"),

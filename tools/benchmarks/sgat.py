@@ -1,5 +1,6 @@
 """SGAT's mutual step, against Adaptive Teacher's schedule: 5B images through the student's backbone."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from mmdg.models.gradients import reverse_gradient
 
 from .experiments import build, experiment, init_as_trained
-from .steps import Batch, first_batch, loop_step, plain_step, views
+from .steps import Batch, first_batch, loop_step, tuned_step, views
 from .work import Setup, Work
 
 
@@ -21,14 +22,15 @@ def ours(setup: Setup, **options: Any) -> Work:
     return loop_step(setup, _config(setup), **options)
 
 
-def baseline(setup: Setup) -> Work:
+def baseline(setup: Setup, precision: str = "fp32") -> Work:
     config = _config(setup)
     model = build(config.model, setup).train()
     init_as_trained(model.detector)
     _update_teacher(model, 0.0)
     (momentum,) = (hook.momentum for hook in config.custom_hooks if hook.type == "EMATeacherHook")
-    step = plain_step(config, model, _losses, partial(_update_teacher, model, momentum))
-    return Work(step, repeated_flops=_fifth_pass_flops(config))
+    update = partial(_update_teacher, model, momentum)
+    work = tuned_step(setup, config, model, model.detector.backbone, _losses, precision, update)
+    return replace(work, repeated_flops=_fifth_pass_flops(config))
 
 
 def _config(setup: Setup) -> Config:
@@ -67,10 +69,11 @@ def _domain_loss(model: Any, images: Tensor, label: int) -> Tensor:
 
 
 def _update_teacher(model: Any, momentum: float) -> None:
-    student, teacher = model.detector.state_dict(), model.teacher.state_dict()
-    model.teacher.load_state_dict(
-        {name: momentum * value + (1 - momentum) * student[name] for name, value in teacher.items()}
-    )
+    for own, other in zip(
+        model.teacher.state_dict().values(), model.detector.state_dict().values(), strict=True
+    ):
+        if own.is_floating_point():
+            own.lerp_(other, 1 - momentum)
 
 
 def _fifth_pass_flops(config: Config) -> int:

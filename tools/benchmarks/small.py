@@ -1,5 +1,6 @@
 """A teacher-student step of the small detector, against MMDetection's SoftTeacher on the same views."""
 
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -10,7 +11,7 @@ from mmdet.engine.hooks import MeanTeacherHook
 from mmengine import Config
 
 from .experiments import build, experiment, init_as_trained
-from .steps import Batch, loop_step, plain_step, views
+from .steps import Batch, loop_step, tuned_step, views
 from .work import Setup, Work
 
 _SOFT_TEACHER = "soft_teacher/soft-teacher_faster-rcnn_r50-caffe_fpn_180k_semi-0.1-coco.py"
@@ -24,7 +25,7 @@ def ours(setup: Setup, adversary: bool = False, **options: Any) -> Work:
     return loop_step(setup, _config(setup, adversary), **options)
 
 
-def baseline(setup: Setup, adversary: bool = False) -> Work:
+def baseline(setup: Setup, adversary: bool = False, precision: str = "fp32") -> Work:
     config, stock = _config(setup, adversary), soft_teacher_config().model
     stock.detector = config.model.detector
     stock.data_preprocessor.data_preprocessor = stock.detector.data_preprocessor
@@ -33,7 +34,8 @@ def baseline(setup: Setup, adversary: bool = False) -> Work:
     init_as_trained(model.student)
     hook, runner = MeanTeacherHook(), SimpleNamespace(model=model, iter=0)
     hook.before_train(runner)
-    return Work(plain_step(config, model, _losses, lambda: hook.after_train_iter(runner, 0)))
+    update = partial(hook.after_train_iter, runner, 0)
+    return tuned_step(setup, config, model, model.student.backbone, _losses, precision, update)
 
 
 def _config(setup: Setup, adversary: bool) -> Config:

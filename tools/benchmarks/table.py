@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-_COLUMNS = ("Work", "Baseline", "Its time", "mmdg", "Ratio", "In fp32", "fast=False", "Target", "Peak MiB")
+_COLUMNS = ("Work", "Baseline", "Its time", "mmdg", "Ratio", "fast=False", "Target", "Peak MiB")
 
 
 def print_results(results: dict[str, Any]) -> None:
@@ -20,7 +20,7 @@ def print_results(results: dict[str, Any]) -> None:
     Console(width=250, markup=False).print(table)
     memory = "allocated on the GPU, for the cases that run there" if machine["gpu"] else "resident"
     clock = "CPU" if results["cpu_time"] else "wall"
-    print(f"Medians of {clock} time. Baselines compute in fp32, with torch's defaults.")
+    print(f"Medians of {clock} time. A baseline trains in mmdg's precision, with a fused optimizer.")
     print(f"Peak memory is {memory}: the baseline's / mmdg's.")
     for row in (row for row in rows if "share_of_product_rate" in row):
         print(
@@ -43,10 +43,10 @@ def _hardware(machine: dict[str, Any]) -> str:
 
 def _cells(row: dict[str, Any]) -> list[str]:
     baseline, ours = row["sides"].get("baseline"), row["sides"]["mmdg"]
-    ratios = [row["ratios"].get(name) for name in ("mmdg", "fp32", "plain")]
+    ratios = [row["ratios"].get(name) for name in ("mmdg", "plain")]
     return [
         ", ".join(filter(None, [row["title"], ours["size"]])),
-        row["against"] or "",
+        ", ".join(filter(None, [row["against"], baseline["layout"]])) if baseline else "",
         _time(baseline) if baseline else "",
         _time(ours) + ("" if ours["precision"] == "fp32" else f" in {ours['precision']}"),
         *(f"{ratio:.2f}x" if ratio else "" for ratio in ratios),

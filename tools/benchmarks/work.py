@@ -1,6 +1,7 @@
 """What a case is given, and what it gives back."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,5 +33,8 @@ class Work:
     precision: str = "fp32"
     warm_up: Callable[[], Any] | None = None
     """A shorter job on the same code. By default a whole run."""
+    layout: str = ""
+    context: Callable[[], AbstractContextManager] = nullcontext
+    """Holds around all the runs."""
     repeated_flops: int | None = None
     """Has a run's FLOPs counted. These are the ones among them that mmdg's schedule does not repeat."""
