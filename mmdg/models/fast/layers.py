@@ -19,7 +19,7 @@ from .roi_align import roi_align
 from .winograd import winograd_conv
 
 Forward = Callable[..., Tensor]
-_FEWEST_CHANNELS, _FEWEST_PIXELS = 64, 256  # below these, Winograd's transforms cost more than they save
+_FEWEST_CHANNELS, _FEWEST_PIXELS = 64, 400  # below these, Winograd's transforms cost more than they save
 _ROWS = 64
 
 
