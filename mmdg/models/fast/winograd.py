@@ -4,6 +4,7 @@ PyTorch has no such kernel for CPUs. A map is cut into tiles of m x m outputs, e
 inputs, with n = m + 2. Every transform of the tiles, and the sum over channels, is then a matrix product.
 """
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,6 +19,7 @@ _POINTS = {4: (0, 1, -1, 1 / 2, -2), 6: (0, 1, -1, 2, -2, 1 / 2, -1 / 2)}
 _SIZE = 4  # in training, where 6 is no quicker and rounds twice as much
 _STRIP = 2**14  # tiles x channels at a time, so that they stay in the processor's cache
 _FEWEST_TILES = 96  # below which the products with the weights slow down
+_ALIGNMENT = 64  # bytes: a line of the cache
 
 
 def winograd_conv(maps: Tensor, weight: Tensor, bias: Tensor | None, dilation: int = 1) -> Tensor:
@@ -38,14 +40,12 @@ def convolve(
     """The same without a gradient, in tiles of ``size``. It can mirror the edges, or be transposed."""
     to_output, to_kernel, to_input = _transforms(size, maps.dtype)
     to_kernel = (to_kernel.flip(1) if transpose else to_kernel).expand(len(weight), -1, -1)
-    kernels = torch.bmm(to_kernel, weight.flatten(2).mT).transpose(0, 1)
+    kernels = _product(to_kernel, weight.flatten(2).mT).transpose(0, 1)
     kernels = kernels if transpose else kernels.mT
-    # NumPy asks Linux for huge pages, which spares a large map most of its page faults.
-    memory = np.empty((len(maps), *maps.shape[2:], kernels.shape[2]), f"f{maps.element_size()}")
-    outputs = torch.from_numpy(memory.transpose(0, 3, 1, 2))
+    outputs = _empty(maps, len(maps), *maps.shape[2:], kernels.shape[2], channels_last=True)
     inputs, results = _pixels(maps), _pixels(outputs)
     for strip in _strips(maps.shape, max(weight.shape[:2]), size, dilation, reflect):
-        tiles = torch.bmm(_transformed(to_input, _read(inputs[strip.images], strip.inputs)), kernels)
+        tiles = _product(_transformed(to_input, _read(inputs[strip.images], strip.inputs)), kernels)
         if bias is not None:
             tiles[size + 3] += bias  # the point (1, 1) reaches every output with a factor of one
         tiles = _transformed(to_output, tiles).flatten(0, 1)
@@ -81,7 +81,7 @@ class _Convolution(torch.autograd.Function):
 
 def _weight_gradient(maps: Tensor, weight: Tensor, grad: Tensor, dilation: int) -> Tensor:
     to_output, to_kernel, to_input = _transforms(_SIZE, maps.dtype)
-    total = maps.new_empty(len(to_kernel), *weight.shape[:2])
+    total = _empty(maps, len(to_kernel), *weight.shape[:2])
     inputs, grads = _pixels(maps), _pixels(grad)
     for number, strip in enumerate(_strips(maps.shape, max(weight.shape[:2]), _SIZE, dilation, False)):
         upstream = _transformed(to_output.T, _read(grads[strip.images], strip.outputs))
@@ -101,6 +101,21 @@ def _transforms(size: int, dtype: torch.dtype) -> list[Tensor]:
     return [torch.tensor(matrix, dtype=dtype).contiguous() for matrix in matrices]
 
 
+def _empty(like: Tensor, *shape: int, channels_last: bool = False) -> Tensor:
+    """From NumPy, which asks Linux for huge pages, and whose freed blocks glibc reuses better than torch's.
+
+    With ``channels_last``, (N, H, W, C) is given as (N, C, H, W).
+    """
+    size = like.element_size()
+    memory = np.empty(math.prod(shape) + _ALIGNMENT // size, f"f{size}")
+    values = np.ndarray(shape, memory.dtype, memory, -memory.ctypes.data % _ALIGNMENT)
+    return torch.from_numpy(values.transpose(0, 3, 1, 2) if channels_last else values)
+
+
+def _product(first: Tensor, second: Tensor) -> Tensor:
+    return torch.bmm(first, second, out=_empty(first, *first.shape[:2], second.shape[2]))
+
+
 def _pixels(maps: Tensor) -> Tensor:
     """(N, C, H, W) as (N H W, C): a view, if it is channels-last."""
     return maps.permute(0, 2, 3, 1).flatten(0, 2).contiguous()
@@ -109,8 +124,8 @@ def _pixels(maps: Tensor) -> Tensor:
 def _transformed(matrix: Tensor, tiles: Tensor) -> Tensor:
     """``matrix`` (a, b) along both axes of the tiles: from (b², tiles, C) to (a², tiles, C)."""
     after, before = matrix.shape
-    halfway = (matrix @ tiles.view(before, -1)).view(after, before, -1)
-    return torch.bmm(matrix.expand(after, -1, -1), halfway).view(-1, *tiles.shape[1:])
+    halfway = _product(matrix[None], tiles.view(1, before, -1)).view(after, before, -1)
+    return _product(matrix.expand(after, -1, -1), halfway).view(-1, *tiles.shape[1:])
 
 
 class _Cells(NamedTuple):
@@ -121,8 +136,9 @@ class _Cells(NamedTuple):
 
 
 def _read(pixels: Tensor, cells: _Cells) -> Tensor:
-    tiles = pixels.index_select(0, cells.pixels.view(-1)).index_fill_(0, cells.outside, 0)
-    return tiles.view(*cells.pixels.shape, -1)
+    tiles = _empty(pixels, cells.pixels.numel(), pixels.shape[1])
+    torch.index_select(pixels, 0, cells.pixels.view(-1), out=tiles)
+    return tiles.index_fill_(0, cells.outside, 0).view(*cells.pixels.shape, -1)
 
 
 def _cells(reads: Tensor) -> _Cells:
