@@ -56,8 +56,9 @@ def find_model(name: str | Path, checkpoint: str | Path | None = None) -> ModelF
     if path.exists():
         raise MmdgError(
             f"{path} is neither a `save_pretrained` folder, with config.json, nor an export, with config.py "
-            "and model.pth. Give other MMDetection files as --config and --checkpoint. An Ultralytics model "
-            "cannot be trained, but its predictions can be the --labeller."
+            "and model.pth, nor a run of `mmdg adapt`. Give other MMDetection files as a config with its "
+            "--checkpoint. An Ultralytics model cannot be opened, but its predictions can be the --labeller "
+            "of `mmdg adapt`."
         )
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not path.parent.is_dir():
         return _hugging_face(name)

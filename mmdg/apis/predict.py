@@ -69,12 +69,19 @@ def predict(
     journal = Journal(out, files | {f"--{key}": value for key, value in settings.items()})
     done = {item for item, entry in journal.entries().items() if not entry.fault}
     place, classes = out / _PLACES[format], predictor.classes
+    is_shown = progress and not rank
     with progress_bars() as bars:
-        task = bars.add_task("Predicting", total=inputs.expected or None, visible=progress and not rank)
+        task = bars.add_task("Predicting", total=inputs.expected or None, visible=is_shown)
+
+        def advance() -> None:
+            bars.advance(task)
+            count, total = int(bars.tasks[task].completed), inputs.expected
+            if is_shown and total and not bars.console.is_terminal and 10 * count % total < 10:
+                bars.console.print(f"Predicting: {count}/{total}")  # a log file shows no bar
 
         def wanted(number: int, item: Item) -> bool:
             if not (own := number % ranks == rank and item not in done):
-                bars.advance(task)
+                advance()
             return own
 
         for item, answer in _answers(predictor, inputs, wanted):
@@ -91,7 +98,7 @@ def predict(
                 if frames:
                     write_bytes(out / "images" / item.name, jpeg(answer.pixels))
                 journal.add(item, labels)
-            bars.advance(task)
+            advance()
     with journal.lock:
         known = journal.entries()
         entries = [known[item] for item in inputs.items if item in known]

@@ -28,17 +28,20 @@ def draw_boxes(
     """A copy of the image, of the same size, with captioned (x1, y1, x2, y2) boxes."""
     picture = _to_pil(image_bgr)
     pen = ImageDraw.Draw(picture)
-    font = ImageFont.load_default(max(10, min(picture.size) // 40))
     corners = np.asarray(boxes, float).reshape(-1, 4)
     corners = corners.clip(0, [picture.width - 1, picture.height - 1] * 2).round().astype(int).tolist()
+    # Lines and captions grow with the picture, but not so far that they hide small objects.
+    usual = int(np.median([max(x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners] or [0]))
+    font = ImageFont.load_default(max(10, min(min(picture.size) // 40, usual // 2)))
+    thickness = max(1, min(min(picture.size) // 250, usual // 12))
     indices = np.asarray(labels, int).tolist()
     captions = [classes[index] for index in indices]
     if scores is not None:
         captions = [f"{name} {score:.2f}" for name, score in zip(captions, np.asarray(scores), strict=True)]
-    for (x1, y1, x2, y2), index in zip(corners, indices, strict=True):
+    for (x1, y1, x2, y2), index in zip(corners[::-1], indices[::-1], strict=True):
         outline = (x1, y1, max(x1, x2), max(y1, y2))
-        pen.rectangle(outline, outline=class_colour(index), width=max(1, min(picture.size) // 250))
-    # Captions go over every outline, and the first box's, usually the surest, over the other captions.
+        pen.rectangle(outline, outline=class_colour(index), width=thickness)
+    # Captions go over every outline. The first box, usually the surest, goes over the others.
     for (x1, y1, _, _), index, caption in reversed(list(zip(corners, indices, captions, strict=True))):
         _, top, right, bottom = pen.textbbox((0, 0), caption, font)
         width, height = right + 2, bottom - top + 2

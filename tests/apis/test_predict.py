@@ -13,6 +13,7 @@ from mmdg.apis.predict import predict
 from mmdg.datasets.images import read_image
 from mmdg.jobs.adapt.formats import detect
 from mmdg.jobs.predict.journal import Journal
+from mmdg.jobs.predict.labels import Labels, write_coco
 from mmdg.jobs.predict.ranks import rank_and_count
 from mmdg.predictor import Predictor
 from mmdg_cli import app
@@ -117,6 +118,14 @@ def test_ranks_share_a_video_and_the_last_writes_the_result(model, released, tmp
     names = [image["file_name"] for image in json.loads(first.labels.read_text())["images"]]
     assert names == [f"clip_00000{number}.jpg" for number in range(0, 9, 2)]
     assert all(boxes for _, boxes in read_back(out).values())
+
+
+def test_a_name_that_a_model_repeats_is_one_category(tmp_path):
+    image = Labels("a.jpg", 9, 9, [[0, 0, 4, 4, 0.9, label] for label in range(3)])
+    write_coco(tmp_path / "out.json", lambda: [image], ["N/A", "car", "N/A"], "")
+    content = json.loads((tmp_path / "out.json").read_text())
+    assert content["categories"] == [dict(id=1, name="N/A"), dict(id=2, name="car")]
+    assert [each["category_id"] for each in content["annotations"]] == [1, 2, 1]
 
 
 def test_it_reads_only_a_few_batches_ahead(model):

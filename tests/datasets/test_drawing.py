@@ -52,3 +52,8 @@ def test_titles_cover_no_image(tmp_path):
     sheet = cv2.imread(str(tmp_path / "sheet.png"))
     assert count(sheet, (200, 30, 10)) == 800
     assert sheet[:20].min() < 10 and sheet[26:, :40].max(axis=2).min() < 100
+
+
+def test_a_small_object_in_a_large_image_stays_visible():
+    drawn = draw_boxes(np.zeros((1500, 2000, 3), np.uint8), [[100, 100, 110, 112]], [0], ["person"])
+    assert not drawn[102:111, 102:109].any() and 0 < drawn.any(axis=2).sum() < 1000

@@ -35,3 +35,15 @@ def test_a_damaged_video_is_named(tmp_path):
     (tmp_path / "empty.mp4").touch()
     with pytest.raises(MmdgError, match=r"empty\.mp4: OpenCV cannot decode"):
         sample_frames(tmp_path / "empty.mp4", 3)
+
+
+def test_a_phones_video_is_turned_upright(tmp_path):
+    frame = np.zeros((32, 48, 3), np.uint8)
+    frame[:16, :16] = 255
+    path = write_video(tmp_path / "phone.mov", [frame] * 2)
+    content = bytearray(path.read_bytes())
+    matrix = content.rindex(b"tkhd") + 44  # of the track: a quarter turn clockwise, in 16.16 fixed point
+    content[matrix : matrix + 20] = np.array([0, 1 << 16, 0, -1 << 16, 0], ">i4").tobytes()
+    path.write_bytes(content)
+    _, pixels = next(read_frames(path))
+    assert np.abs(pixels.astype(int) - np.rot90(frame, -1)).mean() < 2

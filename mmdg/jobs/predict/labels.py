@@ -46,6 +46,7 @@ def write_coco(
     file: Path, images: Callable[[], Iterable[Labels]], classes: Sequence[str], about: str
 ) -> None:
     """It goes through ``images`` twice, and holds one at a time. Ids count from 1, as CVAT needs."""
+    ids = {name: number for number, name in reversed(list(enumerate(classes, 1)))}  # DETR repeats "N/A"
 
     def entries() -> Iterator[dict]:
         for number, image in enumerate(images(), 1):
@@ -57,9 +58,9 @@ def write_coco(
         for own, (number, (x1, y1, x2, y2, score, label)) in enumerate(rows, 1):
             box = [x1, y1, round(x2 - x1, 3), round(y2 - y1, 3)]
             shape = dict(bbox=box, area=round(box[2] * box[3], 3), iscrowd=0, segmentation=[])
-            yield dict(id=own, image_id=number, category_id=label + 1, score=score, **shape)
+            yield dict(id=own, image_id=number, category_id=ids[classes[label]], score=score, **shape)
 
-    categories = (dict(id=number, name=name) for number, name in enumerate(classes, 1))
+    categories = (dict(id=ids[name], name=name) for name in dict.fromkeys(classes))
     with atomic_write(file) as partial, partial.open("w", encoding="ascii") as stream:
         stream.write(f'{{"info": {json.dumps(dict(description=about))}, "licenses": []')
         for key, values in dict(categories=categories, images=entries(), annotations=annotations()).items():
