@@ -12,6 +12,7 @@ from mmengine.dataset import Compose
 from PIL import Image
 from torch.testing import assert_close
 
+import mmdg
 from mmdg import MmdgError
 from mmdg.apis.adapt import adapt
 from mmdg.apis.check import check
@@ -212,7 +213,8 @@ def test_the_control_trains_as_long_from_the_same_start(call, released, tmp_path
     [
         (dict(model="a/b", config="c.py"), "Give the one or the others"),
         (dict(model="./nowhere/model"), "no such folder"),
-        (dict(model=__file__), "Ultralytics"),
+        (dict(model=__file__), "holds no weights"),
+        (dict(model=mmdg.__path__[0]), "Ultralytics"),
         (dict(labeller="a/b"), "Give those too"),
         (dict(roles={"night": "target"}), "--roles NAME"),
         (dict(minutes=5), "in place of --steps"),
