@@ -58,7 +58,7 @@ def test_a_users_mistake_is_a_message_and_no_traceback(monkeypatch, tmp_path):
 
 
 def test_an_unclosed_list_in_an_option_is_named(monkeypatch):
-    assert call(monkeypatch, "check", "my.py", "--cfg-options", "a=[1,2").startswith("--cfg-options: ")
+    assert call(monkeypatch, "check", __file__, "--cfg-options", "a=[1,2").startswith("--cfg-options: ")
 
 
 def test_the_demo_prints_its_own_runs_scores(monkeypatch, capsys, tmp_path):
