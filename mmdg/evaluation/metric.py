@@ -115,6 +115,11 @@ def _truth(instances: Sequence[dict], flag_is_crowd: bool) -> Truth:
 
 
 def _detections(sample: dict, classes: Sequence[str]) -> Detections:
+    if "tiles" in sample:
+        raise MmdgError(
+            "The test pipeline has Tiles, which a plain detector ignores. Write the model as "
+            '`dict(type="SingleNetworkDetector", detector=...)`, which loads the same checkpoint.'
+        )
     found = sample["pred_instances"]
     labels = found["labels"].to("cpu", torch.long).numpy()
     if labels.max(initial=0) >= len(classes):

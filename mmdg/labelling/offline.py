@@ -47,6 +47,7 @@ class OfflineLabeller(Labeller):
         longest_side: A model's frame is shrunk to this, if it is longer.
         calibration_images: The labelled images on which it is measured.
         ahead: Whether it labels all images before training, or each when the run first draws it.
+        tiles: The ``scale``, ``overlap`` and ``whole`` of the tiles for a model without its own.
     """
 
     def __init__(
@@ -56,10 +57,11 @@ class OfflineLabeller(Labeller):
         longest_side: int | None = None,
         calibration_images: int = 64,
         ahead: bool = True,
+        tiles: Settings | None = None,
     ) -> None:
         super().__init__()
         self.name, self.aliases, self.longest_side = str(name), dict(aliases), longest_side
-        self.calibration_images, self.ahead = calibration_images, ahead
+        self.calibration_images, self.ahead, self.tiles = calibration_images, ahead, tiles
         self.trust: Sequence[float] = ()
         self.confident_score = None
         self.is_measured = False
@@ -70,7 +72,8 @@ class OfflineLabeller(Labeller):
         self, classes: Sequence[str], labelled: Sequence[Settings], unlabelled: Sequence[Settings]
     ) -> None:
         """Find the model or read the file, and match its classes to the student's."""
-        source = open_source(self.name, classes, [unlabelled, labelled], self.aliases, self.longest_side)
+        sets = [unlabelled, labelled]
+        source = open_source(self.name, classes, sets, self.aliases, self.longest_side, self.tiles)
         if unlabelled and not any(source.covers(image["img_path"]) for image in unlabelled):
             raise MmdgError(
                 f"{self.name} has predictions for none of the unlabelled images, such as "

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from mmengine import Config
 
+from mmdg.apis.adapt import adapt
 from mmdg.apis.export import export
 from mmdg.checkpoints import save_detector
 from mmdg.config import load_config
@@ -99,6 +100,20 @@ def test_tiles_are_scored_exported_and_labelled_alike(released, canvas, tmp_path
     labeller = open_source(str(released / "adapt_finished"), plain.classes, [], {}, None, tiles)
     for own in (Predictor(tmp_path / "export").detect(image), labeller.detect(image)):
         np.testing.assert_allclose(own.boxes, found.bboxes, atol=0.01)
+
+
+def test_adapt_tiles_the_student_its_labeller_and_the_report(released, canvas, tmp_path):
+    model, source = released / "adapt_finished", tmp_path / "source"
+    content, pixels = json.loads((canvas / "labels.json").read_text()), cv2.imread(str(canvas / "canvas.png"))
+    for folder, image in [(source, cv2.add(pixels, (0, 20, 0, 0))), (tmp_path / "target", pixels[::-1])]:
+        folder.mkdir()
+        cv2.imwrite(str(folder / "canvas.png"), image)
+    (source / "labels.json").write_text(json.dumps(content))
+    given = dict(target=tmp_path / "target", test=dict(target=canvas), model=model, labeller=model)
+    result = adapt(source, tmp_path / "run", **given, steps=2, control=False)
+    assert result.export.tiles and "so the detector sees tiles" in " ".join(result.plan.notes)
+    assert result.plan.config.model.labeller.tiles.overlap == result.export.tiles.overlap
+    assert json.loads(result.report.scores.read_text())["domains"]["target"]["AP50"] > 10
 
 
 def test_a_hugging_face_export_keeps_its_tiles_until_it_is_trained_without(tiny_hf, canvas, tmp_path):

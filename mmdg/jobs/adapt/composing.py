@@ -47,7 +47,7 @@ def compose(
     batch_size = choices.batch_size or (economy.batch_size if economy else default_batch_size(own, gpu))
     steps = choices.steps or default_steps(next(iter(data)).images, batch_size, trained, gpu)
     recipe, accumulation = _recipe(detector, data, choices, Budget(steps, batch_size, trained), gpu, labeller)
-    pipelines, iterations = Pipelines(own, choices.image_size), steps * accumulation
+    pipelines, iterations = Pipelines(own, choices.image_size, choices.tiling), steps * accumulation
     schedule = fit_schedule(own, iterations, batch_size, trained, gpu, choices.lr)
     workers = _GPU_WORKERS if gpu else 0
     loader = recipe.train_dataloader([Code("*weak")], pipelines.padding)

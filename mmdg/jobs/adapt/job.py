@@ -28,6 +28,7 @@ from .outside import Outside
 from .pipelines import Pipelines
 from .plan import command_of, unchanged_data
 from .request import NEEDS_A_MODEL, SMALL, Request
+from .tiles import choose_tiles
 
 _JOINING_IMAGES = 20  # of each domain
 _FEWEST_STEPS = 10
@@ -68,8 +69,6 @@ class Job:
         self.command["--aliases"] = self.detector.rows and digest([self.detector.rows])
         self.unchanged = partial(unchanged_data, folder, self.data)
         folder.require_owner(self.command, self.unchanged)
-        if self._is_small:
-            self._fit_anchors()
         # A general model, such as a COCO detector, is large, and has not seen the source.
         detector = self.detector
         is_general = bool(self._model) and detector.trained and detector.outputs > 2 * len(self.data.classes)
@@ -77,6 +76,13 @@ class Job:
         if self._economy:
             self._notes += self._economy.notes
             self.choices = replace(self.choices, image_size=self._economy.image_size or request.image_size)
+        frame = Pipelines(detector.config, self.choices.image_size).test
+        self._tiles = tiles = choose_tiles(self.data.labelled_infos, frame)
+        if tiles:
+            self.choices = replace(self.choices, tiling=tiles.tiling)
+            self._notes.append(tiles.note)
+        if self._is_small:
+            self._fit_anchors()
         # The target's too, since it may show kinds that the source lacks.
         shown = [each.infos for each in (self.data.source, self.data.target) if each]
         paths = [
@@ -84,10 +90,11 @@ class Job:
             for infos in shown or [self.data.labelled_infos]
             for info in spread_over_classes(infos, _JOINING_IMAGES)
         ]
-        detector.fit_joined_rows_on(paths, Pipelines(detector.config, self.choices.image_size).test)
+        detector.fit_joined_rows_on(paths, frame)
         if is_general and self._model and self.choices.method == "adapt" and not self.labeller:
             self.labeller = Outside(self._model, self._aliases, is_start=True)
-            self.labeller.open(self.data)
+        if self.labeller and (tiles or self.labeller.is_start):
+            self.labeller.open(self.data, tiles.for_labeller if tiles else None)
 
     def fitted(self, steps: int, seconds: float) -> Composition | None:
         """The run within its time, if ``steps`` are expected to take ``seconds``. None if those may stay."""
@@ -192,6 +199,7 @@ class Job:
         generator = self.detector.settings.rpn_head.anchor_generator
         side = self.request.image_size or longest_side(inference_pipeline(self.detector.config))
         infos = self.data.labelled[0].infos
+        infos = self._tiles.seen(infos) if self._tiles else infos
         if side and (scales := anchor_scales(infos, side, generator)) != generator.scales:
             note = f"To fit the labelled boxes, the anchors get the scales {scales}."
             self.detector.adjust("rpn_head.anchor_generator.scales", scales, note)

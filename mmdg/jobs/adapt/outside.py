@@ -38,10 +38,12 @@ class Outside:
         self.is_start = is_start
         self._labeller, self.settings = labeller_for(name, aliases)
 
-    def open(self, data: Data) -> list[str]:
+    def open(self, data: Data, tiles: Settings | None = None) -> list[str]:
         """Its own class names."""
         assert data.target is not None
         self._data = data
+        if tiles:
+            self._labeller.tiles, self.settings = tiles, dict(self.settings, tiles=tiles)
         self._labeller.open(data.classes, data.labelled_infos, data.target.infos)
         return list(self._labeller.source.names)
 

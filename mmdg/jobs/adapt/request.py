@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...datasets.tiles import Tiling
 from ...errors import MmdgError, check_choice
 from ...recipes import RECIPES
 from ...recipes.base import require_recipe
@@ -34,6 +35,7 @@ class Choices:
     imports: list[str] | None
     image_size: int | None = None
     minutes: float | None = None
+    tiling: Tiling | None = None
 
 
 @dataclass(frozen=True)
