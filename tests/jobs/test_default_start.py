@@ -2,17 +2,22 @@
 
 import json
 
+import cv2
 import numpy as np
 import pytest
+from mmdet.structures.bbox import get_box_tensor
 
 from mmdg.apis.export import export
 from mmdg.checkpoints import save_detector
 from mmdg.compat import read_checkpoint
 from mmdg.config import load_config
+from mmdg.datasets.domain import build_dataset
 from mmdg.jobs.adapt.default import inferred_aliases
 from mmdg.jobs.adapt.folder import RunFolder
 from mmdg.jobs.adapt.job import Job
 from mmdg.jobs.adapt.request import Request
+from mmdg.jobs.adapt.sizes import larger_side
+from mmdg.pipelines import longest_side
 from released.pins import CLASSES
 
 
@@ -84,3 +89,45 @@ def test_the_small_detectors_anchors_follow_the_boxes(released, tmp_path, image_
     request = Request(released / "day.json", model="small", image_size=image_size)
     (tmp_path / "config.py").write_text(Job(request, RunFolder(tmp_path / "run")).compose().text)
     assert load_config(tmp_path / "config.py").model.detector.rpn_head.anchor_generator.scales == scales
+
+
+def scenes(side, boxes):
+    instances = [dict(bbox=[0, 0, width, height], ignore_flag=0) for width, height in boxes]
+    return [dict(width=side, height=side // 2, instances=instances)]
+
+
+@pytest.mark.parametrize(
+    ("images", "side"),
+    [
+        (scenes(1280, [(96, 96)]), 640),
+        (scenes(512, [(16, 16)]), 512),  # the file's own size
+        (scenes(4000, [(60, 60)]), 1024),
+        (scenes(1280, [(180, 180)]), None),
+        (scenes(1280, [(96, 96)] * 3 + [(300, 1000)] * 2), None),  # no crop would hold the large ones
+    ],
+)
+def test_the_image_size_follows_the_boxes(images, side):
+    assert larger_side(images, 320) == side
+
+
+def test_small_objects_are_trained_on_crops_and_scored_on_larger_images(tmp_path):
+    (source := tmp_path / "source").mkdir()
+    picture = np.zeros((400, 640, 3), np.uint8)
+    picture[300:330, 500:530] = 255
+    cv2.imwrite(str(source / "a.png"), picture)
+    labels = dict(
+        images=[dict(id=1, file_name="a.png", width=640, height=400)],
+        annotations=[dict(id=1, image_id=1, category_id=1, bbox=[500, 300, 30, 30])],
+        categories=[dict(id=1, name="square")],
+    )
+    (source / "labels.json").write_text(json.dumps(labels))
+    job = Job(Request(source, model="small", method="source"), RunFolder(tmp_path / "run"))
+    (tmp_path / "config.py").write_text(job.control(10))
+    config = load_config(tmp_path / "config.py")
+    assert longest_side(config.test_pipeline) == 640 and "images are 640 px" in " ".join(job.compose().notes)
+    np.random.seed(0)
+    data = build_dataset(config.train_dataloader.dataset.domains.source)
+    drawn = [data[0] for _ in range(20)]
+    assert {each["inputs"].shape for each in drawn} == {(3, 256, 256)}
+    areas = [float(get_box_tensor(each["data_samples"].gt_instances.bboxes).sum()) for each in drawn]
+    assert sum(map(bool, areas)) > 12  # one in five random crops would hold the square

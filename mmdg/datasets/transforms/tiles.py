@@ -59,13 +59,13 @@ class Tiles(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomTile(BaseTransform):
-    """Crop a tile, before ``Resize``. Of an image with boxes, most tiles hold one of them.
+    """Crop a tile. Of an image with boxes, most tiles hold one of them.
 
     A box that is mostly cut off is marked as ignored. With ``whole``, some draws keep the whole image, and
     ignore the objects that are left to the tiles. The arguments are those of `Tiling`.
     """
 
-    def __init__(self, size: int, overlap: int, whole: bool = False) -> None:
+    def __init__(self, size: int, overlap: int = 1, whole: bool = False) -> None:
         self.tiling = Tiling(size, overlap, whole)
 
     @autocast_box_type()

@@ -113,7 +113,7 @@ def compose(
         },
         {
             "classes": classes,
-            "weak": pipelines.weak(economy.crop if economy else 1),
+            "weak": pipelines.weak(economy.crop if economy else 1, choices.window),
             "train_dataloader": dict(num_workers=workers, sampler=dict(type="DefaultSampler"), **loader),
         },
         {"test_pipeline": pipelines.test, **_testing(data, workers)},

@@ -1,5 +1,6 @@
 """From a request to the config that it trains. Nothing is written."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,11 +11,11 @@ from ...config_text import Code
 from ...datasets.classes import name_key
 from ...errors import MmdgError
 from ...labelling.trust import spread_over_classes
-from ...pipelines import inference_pipeline, longest_side
+from ...pipelines import inference_pipeline, longest_side, resized
 from ...pretrained import ModelFiles, find_model
+from ...settings import Settings
 from ..devices import unused_gpu
 from ..training import quiet_log
-from .anchors import anchor_scales
 from .classes import classes_without_labels, knows_coco, run_classes
 from .composing import Composition, compose
 from .data import TARGET_LABELS, Data, declared_classes, read_data, read_labelled, with_images
@@ -28,6 +29,7 @@ from .outside import Outside
 from .pipelines import Pipelines
 from .plan import command_of, unchanged_data
 from .request import NEEDS_A_MODEL, SMALL, Request
+from .sizes import WINDOW, anchor_scales, larger_side
 from .tiles import choose_tiles
 
 _JOINING_IMAGES = 20  # of each domain
@@ -76,13 +78,15 @@ class Job:
         if self._economy:
             self._notes += self._economy.notes
             self.choices = replace(self.choices, image_size=self._economy.image_size or request.image_size)
+        if self._is_small and not request.image_size:
+            self._fit_image_size()
         frame = Pipelines(detector.config, self.choices.image_size).test
-        self._tiles = tiles = choose_tiles(self.data.labelled_infos, frame)
-        if tiles:
+        if tiles := choose_tiles(self.data.labelled_infos, frame):
             self.choices = replace(self.choices, tiling=tiles.tiling)
             self._notes.append(tiles.note)
         if self._is_small:
-            self._fit_anchors()
+            infos = self.data.labelled[0].infos
+            self._fit_anchors(tiles.seen(infos) if tiles else infos, longest_side(frame))
         # The target's too, since it may show kinds that the source lacks.
         shown = [each.infos for each in (self.data.source, self.data.target) if each]
         paths = [
@@ -195,11 +199,19 @@ class Job:
             return run_classes(known, boxes, self._aliases, knows_coco(known), TARGET_LABELS)
         return run_classes(known, boxes, self._aliases, bool(self._model) or detector.checkpoint is None)
 
-    def _fit_anchors(self) -> None:
+    def _fit_image_size(self) -> None:
+        """Objects that would still be tiny are left to tiles."""
+        own, infos = inference_pipeline(self.detector.config), self.data.labelled[0].infos
+        usual = longest_side(own)
+        if usual and (side := larger_side(infos, usual)) and not choose_tiles(infos, resized(own, side)):
+            self.choices = replace(self.choices, image_size=side, window=WINDOW)
+            self._notes.append(
+                f"Most objects would be small at {usual} px, so images are {side} px long, and training "
+                f"takes crops of {WINDOW} px. --image-size changes that."
+            )
+
+    def _fit_anchors(self, images: Sequence[Settings], side: int | None) -> None:
         generator = self.detector.settings.rpn_head.anchor_generator
-        side = self.request.image_size or longest_side(inference_pipeline(self.detector.config))
-        infos = self.data.labelled[0].infos
-        infos = self._tiles.seen(infos) if self._tiles else infos
-        if side and (scales := anchor_scales(infos, side, generator)) != generator.scales:
+        if side and (scales := anchor_scales(images, side, generator)) != generator.scales:
             note = f"To fit the labelled boxes, the anchors get the scales {scales}."
             self.detector.adjust("rpn_head.anchor_generator.scales", scales, note)

@@ -41,12 +41,15 @@ class Pipelines:
         lists = [part.get("pipeline") for part in nested_dicts(config.to_dict().get("train_dataloader"))]
         self._training = [step for steps in lists for step in steps or ()]
 
-    def weak(self, crop: float = 1) -> list[Step]:
+    def weak(self, crop: float = 1, window: int | None = None) -> list[Step]:
         """Load, tile, size and flip. Below 1, ``crop`` is the share of each side to crop or shrink to.
 
-        ``padding`` comes later. The views need uint8, so no ``to_float32``.
+        ``window`` is the side of a crop after sizing. ``padding`` comes later. The views need uint8, so no
+        ``to_float32``.
         """
         steps = [dict(type="LoadImage"), dict(type="LoadAnnotations"), *self._sizing]
+        if window:
+            steps.append(dict(type="RandomTile", size=window))
         if crop < 1:  # crops alone would show no large object whole
             part = dict(
                 type="RandomCrop", crop_type="relative", crop_size=(crop, crop), allow_negative_crop=True

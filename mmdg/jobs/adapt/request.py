@@ -36,6 +36,8 @@ class Choices:
     image_size: int | None = None
     minutes: float | None = None
     tiling: Tiling | None = None
+    window: int | None = None
+    """The side of the crops that training takes from the resized images."""
 
 
 @dataclass(frozen=True)
