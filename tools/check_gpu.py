@@ -13,7 +13,9 @@ import sys
 import tempfile
 import traceback
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ import torch
 from mmengine import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
+from mmengine.structures import InstanceData
 
 import mmdg
 from mmdg.apis.export import export
@@ -88,8 +91,42 @@ def flatten(tensors: Any) -> torch.Tensor:
     return torch.cat([tensor.detach().flatten().cpu().double() for tensor in tensors])
 
 
+class Choices:
+    """The boxes that the heads keep on the CPU, with which the device then goes on.
+
+    Rounding reorders boxes of nearly equal score. Left alone, each side would sample other RoIs and learn
+    other pseudo-labels, and their gradients would differ by chance.
+    """
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[Any, list[InstanceData]]] = []
+
+    def record(self, choose: Callable, *args: Any, **options: Any) -> list[InstanceData]:
+        found = choose(*args, **options)
+        self.calls.append(((args, options), copy.deepcopy(found)))
+        return found
+
+    def replay(self, device: str, choose: Callable, *_: Any, **__: Any) -> list[InstanceData]:
+        """From the CPU's scores, the device must keep the CPU's boxes."""
+        (args, options), wanted = self.calls.pop(0)
+        args, options = (moved(part, device) for part in (args, options))
+        for own, other in zip(choose(*args, **options), wanted, strict=True):
+            near = (own.bboxes.cpu()[:, None] - other.bboxes).abs().amax(dim=2) < 0.01
+            shared = near.any(dim=0).sum()
+            require(shared >= 0.95 * max(len(own), len(other)), "a head keeps other boxes than on the CPU")
+        return [each.to(device) for each in wanted]
+
+
+def moved(value: Any, device: str) -> Any:
+    if type(value) is dict:
+        return {key: moved(each, device) for key, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(moved(each, device) for each in value)
+    return value.detach().to(device) if isinstance(value, torch.Tensor) else value
+
+
 def loss_and_gradients(
-    model: Any, batch: Any, device: str, precision: str, fast: bool
+    model: Any, batch: Any, device: str, precision: str, fast: bool, choose: Callable
 ) -> tuple[float, dict[str, torch.Tensor]]:
     """A gradient for each part, lest the largest hide the others.
 
@@ -99,6 +136,9 @@ def loss_and_gradients(
     torch.manual_seed(0)
     data = model.data_preprocessor(copy.deepcopy(batch), True)
     with FastLayers(model, half=True) if fast else nullcontext():
+        for head in model.modules():
+            if hasattr(head, "predict_by_feat"):
+                head.predict_by_feat = partial(choose, head.predict_by_feat)
         with nullcontext() if precision == "fp32" else torch.autocast(device, HALVES[precision]):
             loss, _ = model.parse_losses(model(**data, mode="loss"))
         (128 * loss).backward()
@@ -110,17 +150,20 @@ def loss_and_gradients(
 
 
 def compare_with_cpu(model: Any, batch: Any, device: str, precision: str) -> str:
-    loss, gradients = loss_and_gradients(model, batch, device, precision, fast=True)
-    cpu_loss, cpu_gradients = loss_and_gradients(model, batch, "cpu", "fp32", fast=False)
-    # Rounding can change which proposals are sampled, so these are no bounds on rounding alone.
+    choices = Choices()
+    cpu_loss, cpu_gradients = loss_and_gradients(model, batch, "cpu", "fp32", False, choices.record)
+    loss, gradients = loss_and_gradients(
+        model, batch, device, precision, True, partial(choices.replay, device)
+    )
     require(
-        abs(loss - cpu_loss) < 0.15 * max(abs(cpu_loss), 1), f"loss {loss:.3f}, on the CPU {cpu_loss:.3f}"
+        abs(loss - cpu_loss) < 0.02 * max(abs(cpu_loss), 1), f"loss {loss:.3f}, on the CPU {cpu_loss:.3f}"
     )
     errors = {
         part: float((gradients[part] - wanted).norm() / wanted.norm().clamp(min=1e-12))
         for part, wanted in cpu_gradients.items()
     }
-    bound = 0.3 if precision == "fp32" else 0.5  # bf16 gives up to 0.26, and a lost gradient 1
+    # bf16 gives up to 0.28, in networks with instance norm, and a lost gradient 1. A GPU's fp32 is TF32.
+    bound = 0.2 if precision == "fp32" else 0.5
     for part, error in errors.items():
         require(error < bound, f"the gradient of {part} differs from the CPU's by {error:.0%}")
     return f"loss {loss:.4f} (CPU {cpu_loss:.4f}), gradients within {max(errors.values()):.1%}"

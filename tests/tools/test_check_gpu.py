@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+import torch
 
 SCRIPT = str(Path(__file__).parents[2] / "tools/check_gpu.py")
 
@@ -35,3 +36,9 @@ def test_a_wrong_gradient_in_a_small_part_is_reported(monkeypatch, capsys):
     monkeypatch.setattr("mmdg.models.fast.FastLayers", halve_and_reverse)
     assert exit_code(monkeypatch, "--device", "cpu", "--methods", "MAD") == "2 checks failed."
     assert capsys.readouterr().out.count("gradient of adversary.instance_views differs") == 2
+
+
+def test_other_proposals_than_the_cpus_are_reported(monkeypatch, capsys):
+    monkeypatch.setattr("mmdg.models.fast.suppression.nms", lambda boxes, *_: torch.arange(len(boxes)))
+    assert exit_code(monkeypatch, "--device", "cpu", "--methods", "Source only") == "2 checks failed."
+    assert capsys.readouterr().out.count("keeps other boxes") == 2
