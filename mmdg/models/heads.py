@@ -18,6 +18,8 @@ from .gradients import scale_gradient
 
 Losses = dict[str, Tensor]
 """Scalars to log. Those with "loss" in their name are added up and minimised."""
+SAME_OBJECT = 0.5
+"""The IoU above which two boxes are taken for one object."""
 Nested = TypeVar("Nested")
 
 

@@ -23,6 +23,7 @@ from ..errors import MmdgError
 from ..huggingface import class_names, is_open_vocabulary, model_config, open_pretrained
 from ..settings import Settings
 from .families import DetectorFamily, register_family
+from .heads import SAME_OBJECT
 
 if TYPE_CHECKING:
     from transformers import BaseImageProcessor, PreTrainedConfig, PreTrainedModel
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 
 # These read only the backbone's last map, and compute no coordinate before their heads.
 _PLAIN_DETRS = ("detr", "table-transformer")
-_SAME_OBJECT = 0.5  # IoU
 _CLASSIFICATION_LOSSES = ("loss_ce", "loss_vfl", "loss_mal", "loss_focal", "loss_bce")
 
 
@@ -245,7 +245,7 @@ def _sparing_ignored(logits: Tensor, boxes: Tensor, labels: Sequence[Mapping[str
     spared = []
     for own, each in zip(bbox_cxcywh_to_xyxy(boxes.detach()), labels, strict=True):
         on_ignored, on_true = (
-            (box_iou(own.flatten(0, -2), bbox_cxcywh_to_xyxy(each[key])) > _SAME_OBJECT).any(dim=1)
+            (box_iou(own.flatten(0, -2), bbox_cxcywh_to_xyxy(each[key])) > SAME_OBJECT).any(dim=1)
             for key in ("ignored", "boxes")
         )
         spared.append((on_ignored & ~on_true).view(*own.shape[:-1], 1))

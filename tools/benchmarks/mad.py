@@ -41,8 +41,8 @@ def _one_pass(model: Any, batch: Batch) -> dict[str, Any]:
     ):
         losses = detector.loss(data["inputs"], data["data_samples"])
     domains = [sample.domain for sample in data["data_samples"]]
-    image = ImageFeatures(captured["maps"], [captured["maps"].shape[2:]] * len(domains))
+    image = ImageFeatures(captured["maps"].float(), [captured["maps"].shape[2:]] * len(domains))
     losses |= model.adversary(
-        image, InstanceFeatures(captured["fc7"], captured["rois"][:, 0].long()), domains
+        image, InstanceFeatures(captured["fc7"].float(), captured["rois"][:, 0].long()), domains
     )
     return {name: sum(loss) if isinstance(loss, list) else loss for name, loss in losses.items()}

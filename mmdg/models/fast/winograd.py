@@ -124,7 +124,8 @@ def _pixels(maps: Tensor) -> Tensor:
 def _transformed(matrix: Tensor, tiles: Tensor) -> Tensor:
     """``matrix`` (a, b) along both axes of the tiles: from (b², tiles, C) to (a², tiles, C)."""
     after, before = matrix.shape
-    halfway = _product(matrix[None], tiles.view(1, before, -1)).view(after, before, -1)
+    halfway = _empty(tiles, after, before, tiles[0].numel())
+    torch.mm(matrix, tiles.view(before, -1), out=halfway.view(after, -1))
     return _product(matrix.expand(after, -1, -1), halfway).view(-1, *tiles.shape[1:])
 
 

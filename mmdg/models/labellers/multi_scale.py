@@ -11,8 +11,8 @@ from torch import Tensor
 from torchvision.ops import batched_nms, box_iou
 
 from ..batch import Batch
+from ..heads import SAME_OBJECT
 
-_SAME_OBJECT = 0.5  # IoU
 _STRIDE = 32  # necks that join their levels need multiples of it, and may leave the padding to the pipeline
 
 
@@ -44,8 +44,8 @@ def fuse_boxes(views: Sequence[InstanceData]) -> InstanceData:
         return views[0]
     found = InstanceData.cat(voters)
     boxes, scores, labels = found.bboxes, found.scores, found.labels
-    objects = batched_nms(boxes, scores, labels, _SAME_OBJECT)
-    same = (box_iou(boxes[objects], boxes) > _SAME_OBJECT) & (labels[objects, None] == labels)
+    objects = batched_nms(boxes, scores, labels, SAME_OBJECT)
+    same = (box_iou(boxes[objects], boxes) > SAME_OBJECT) & (labels[objects, None] == labels)
     offers = (same * scores**2).split([len(view) for view in voters], dim=1)
     votes = torch.cat([offer * F.one_hot(offer.argmax(dim=1), offer.shape[1]) for offer in offers], dim=1)
     total = votes.sum(dim=1)
@@ -66,7 +66,7 @@ def fuse_by_trust(outside: InstanceData, teacher: InstanceData, trust: Tensor) -
     if not (len(outside) and len(teacher)):
         return outside if len(outside) else teacher
     overlaps = box_iou(outside.bboxes, teacher.bboxes) * (outside.labels[:, None] == teacher.labels)
-    same = overlaps > _SAME_OBJECT
+    same = overlaps > SAME_OBJECT
     support, partner = (same * teacher.scores).max(dim=1)
     share = support**2 / (support**2 + outside.scores**2).clamp(min=1e-12)
     joined = InstanceData(
