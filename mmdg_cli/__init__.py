@@ -3,7 +3,7 @@
 import sys
 import warnings
 
-from . import adapt, analyze, commands, predict, report, sweep  # noqa: F401 (each adds its commands)
+from . import adapt, analyze, commands, diagnose, predict, report, sweep  # noqa: F401 (each adds its commands)
 from .app import app
 from .doctor import fix_for
 
