@@ -1,5 +1,6 @@
 """mmdg adapt."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -33,6 +34,7 @@ def adapt(
     lr: float | None = None,
     image_size: int | None = None,
     seed: int = 0,
+    gpus: int | None = None,
     aliases: Several = (),
     ignore_classes: Several = (),
     wrong_size: Literal["keep_boxes", "scale_boxes"] | None = None,
@@ -68,10 +70,12 @@ def adapt(
             source_free without labelled images.
         steps: The length of the run. Every schedule is scaled to it.
         minutes: In place of --steps: as many as a trial expects to train in that time.
-        batch_size: Images a step, source and target together.
+        batch_size: Images a step, of source and target and of all GPUs together.
         lr: The highest learning rate. By default it follows from the config's.
         image_size: Scales the frame into which the detector resizes images, so that its longer side is this.
         seed: Of training.
+        gpus: Train on so many of this machine's, with a larger batch and learning rate. By default one, or
+            the ranks of torchrun or srun.
         aliases: NAME=CLASS for each name, in the data or in a model, that stands for another class.
         ignore_classes: Names whose boxes are dropped.
         wrong_size: What to do where images have another size than their labels state.
@@ -79,15 +83,22 @@ def adapt(
         imports: Python modules that register your own recipes and parts.
     """
     arguments = dict(locals())
-    for name, form in dict(test="NAME=DATA", roles="NAME=ROLE", aliases="NAME=CLASS").items():
-        arguments[name] = parse_pairs(f"--{name}", form, arguments[name])
-    for given in (*source, *target, *target_labels, *arguments["test"].values()):
-        require_data(given)
-    require_config(config)
-    require_checkpoint(checkpoint)
-    require_model(model)
-    require_labeller(labeller)
-    arguments["roles"] = _asked_roles(arguments["test"], arguments["roles"])
+    speaks = os.environ.get("RANK", os.environ.get("SLURM_PROCID", "0")) == "0"  # without importing mmdg
+    try:
+        for name, form in dict(test="NAME=DATA", roles="NAME=ROLE", aliases="NAME=CLASS").items():
+            arguments[name] = parse_pairs(f"--{name}", form, arguments[name])
+        for given in (*source, *target, *target_labels, *arguments["test"].values()):
+            require_data(given)
+        require_config(config)
+        require_checkpoint(checkpoint)
+        require_model(model)
+        require_labeller(labeller)
+    except SystemExit:
+        if speaks:
+            raise
+        return
+    if speaks:
+        arguments["roles"] = _asked_roles(arguments["test"], arguments["roles"])
     from mmdg.apis.adapt import adapt
 
     try:
@@ -95,6 +106,8 @@ def adapt(
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to go on.", file=sys.stderr)
         sys.exit(130)
+    if not speaks:
+        return
     if result.kept_start:
         console.print("Judged without target labels, no later checkpoint beats the first, which is kept.")
     console.print(f"The result is {result.checkpoint}.")

@@ -57,7 +57,8 @@ def released(tmp_path_factory):
 def no_collections():
     """mmengine collects garbage for each data set, which takes longer than these runs."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mmengine.dataset.base_dataset.gc", SimpleNamespace(collect=lambda: 0))
+        for module in ("mmengine.dataset.base_dataset", "mmdg.jobs.devices"):
+            patch.setattr(f"{module}.gc", SimpleNamespace(collect=lambda: 0))
         yield
 
 

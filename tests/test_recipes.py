@@ -30,13 +30,14 @@ def composed(released, tmp_path_factory):
         tmp_path_factory.mktemp("x"),
     )
 
-    def config(method, device="cpu", batch_size=None):
+    def config(method, device="cpu", batch_size=None, gpus=None, accumulation=1):
         path = mmdg.config_path(f"_base_/detectors/{device}.py")
         detector, choices = (
             Detector(ModelFiles(absolute(path)), folder),
-            Choices(method, 600, batch_size, None, 0, None),
+            Choices(method, 600, batch_size, None, 0, None, gpus=gpus),
         )
-        (folder / "config.py").write_text(compose(detector, data, choices, path, device == "gpu").text)
+        text = compose(detector, data, choices, path, device == "gpu", accumulation=accumulation).text
+        (folder / "config.py").write_text(text)
         return load_config(folder / "config.py")
 
     return config
@@ -85,9 +86,22 @@ def test_any_batch_size_is_divided_as_nearly_as_can_be(composed, images, shares)
 @pytest.mark.parametrize(
     ("method", "images", "batches"), [("source", 2, 2), ("generalize", 1, 4), ("adapt", 2, 4)]
 )
-def test_on_a_gpu_a_step_is_accumulated_from_batches_like_the_configs_own(composed, method, images, batches):
-    config = composed(method, "gpu")  # whose own batch is 2
+def test_a_step_that_is_accumulated_keeps_its_schedule_and_rate(composed, method, images, batches):
+    config = composed(method, "gpu", accumulation=batches)
     assert (config.train_dataloader.batch_size, config.optim_wrapper.accumulative_counts) == (images, batches)
     assert config.train_cfg.max_iters == 600 * batches
     assert config.optim_wrapper.optimizer.lr == 0.02 * 4 / 16
     assert config.model.get("warmup_steps", 0) == (420 if method == "adapt" else 0)
+
+
+@pytest.mark.parametrize(
+    ("device", "batch_size", "images", "rate"),
+    [("gpu", None, 4, 0.02 * 8 / 16), ("gpu", 4, 2, 0.02 * 4 / 16), ("cpu", None, 4, None)],
+)
+def test_two_ranks_double_the_batch_and_raise_the_rate_unless_the_batch_is_given(
+    composed, device, batch_size, images, rate
+):
+    config = composed("source", device, batch_size, gpus=2)
+    rate = rate or composed("source").optim_wrapper.optimizer.lr * 2**0.5  # AdamW's
+    assert config.train_dataloader.batch_size == images
+    assert config.optim_wrapper.optimizer.lr == pytest.approx(rate, rel=0.01)

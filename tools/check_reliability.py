@@ -1,6 +1,6 @@
 """The long checks behind docs/reliability.md. They use generated data, and need Linux.
 
-python tools/check_reliability.py kills | resume | memory | scale
+python tools/check_reliability.py kills | node | resume | memory | scale
 """
 
 import argparse
@@ -28,6 +28,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from rich.progress import Progress
 
+from mmdg import config_path
 from mmdg.compat import read_checkpoint
 from mmdg.datasets.synthetic import write_street_scenes
 from mmdg.jobs.check.audit import audit
@@ -89,15 +90,53 @@ def kills(folder: Path) -> bool:
             flush=True,
         )
     statuses = [start(name).wait() for name in ("killed", "whole")]
-    killed, whole = (
-        read_checkpoint(folder / name / "iter_200.pth")["state_dict"] for name in ("killed", "whole")
-    )
+    print(f"20 kills, {during_a_save} of them left half a file.")
+    return _same_weights(folder, "iter_200.pth") and statuses == [0, 0] and during_a_save > 0
+
+
+def node(folder: Path) -> bool:
+    """Kill each rank of ``mmdg adapt --gpus 2`` in turn, and run the same command again each time."""
+    config = Config.fromfile(config_path("_base_/models/faster_rcnn_tiny.py"))
+    resize = dict(type="Resize", scale=(96, 48), keep_ratio=True)
+    steps = [dict(type="LoadImageFromFile"), resize, dict(type="PackDetInputs")]
+    Config(dict(model=config.model.detector, test_pipeline=steps)).dump(str(folder / "detector.py"))
+    source = _write_coco(folder / "source", 16)
+    write_street_scenes(folder / "streets", 16, 2, size=(128, 64))
+    command = [sys.executable, "-m", "mmdg_cli", "adapt", "--gpus", "2", "--steps", "30", "--source", source]
+    command += [
+        "--target",
+        str(folder / "streets/leftImg8bit/train"),
+        "--config",
+        str(folder / "detector.py"),
+    ]
+
+    def start(name: str) -> subprocess.Popen[str]:
+        words = [*command, "--out", str(folder / name)]
+        return subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+    ended = []
+    for rank, step in [(0, 6), (1, 24)]:  # before and after the end of warm-up
+        process = start("killed")
+        while not (folder / "killed" / f"iter_{step}.pth").exists():
+            if process.poll() is not None:
+                sys.exit(f"The run ended by itself: {process.communicate()[1]}")
+            time.sleep(0.02)
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        os.kill([process.pid, *map(int, children)][rank], signal.SIGKILL)  # rank 1 is the eldest
+        errors = process.communicate(timeout=60)[1]  # the pipe closes once no rank is left
+        ended.append("Traceback" not in errors and errors.count("Rank 1 was killed") == rank)
+        print(f"Rank {rank} killed after step {step}. The last line: {errors.splitlines()[-1]}", flush=True)
+    for name in ("killed", "whole"):
+        (process := start(name)).communicate()
+        ended.append(process.returncode == 0)
+    return _same_weights(folder, "iter_30.pth") and all(ended)
+
+
+def _same_weights(folder: Path, file: str) -> bool:
+    killed, whole = (read_checkpoint(folder / name / file)["state_dict"] for name in ("killed", "whole"))
     equal = sum(torch.equal(killed[key], value) for key, value in whole.items())
-    print(
-        f"20 kills, {during_a_save} of them left half a file.\n"
-        f"{equal} of {len(whole)} tensors equal the unbroken run's."
-    )
-    return equal == len(whole) and statuses == [0, 0] and during_a_save > 0
+    print(f"{equal} of {len(whole)} tensors equal the unbroken run's.")
+    return equal == len(whole)
 
 
 def resume(folder: Path) -> bool:
@@ -193,7 +232,7 @@ def scale(folder: Path) -> bool:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (kills, resume, memory, scale)}
+    checks = {check.__name__: check for check in (kills, node, resume, memory, scale)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

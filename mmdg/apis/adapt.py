@@ -12,9 +12,12 @@ from ..jobs.adapt.domains import Sets
 from ..jobs.adapt.folder import RunFolder
 from ..jobs.adapt.formats import absolute
 from ..jobs.adapt.job import Job
+from ..jobs.adapt.memory import SmallestBatch
 from ..jobs.adapt.plan import Plan, keep_findings, make_plan, train_plan
 from ..jobs.adapt.request import Request
 from ..jobs.export import Export
+from ..jobs.node import Node, on_node
+from ..jobs.training import quick_collections
 from ..runs import START
 from .export import export
 from .report import Report, report
@@ -55,6 +58,7 @@ def adapt(
     lr: float | None = None,
     image_size: int | None = None,
     seed: int = 0,
+    gpus: int | None = None,
     aliases: Mapping[str, str] | None = None,
     ignore_classes: Sequence[str] = (),
     wrong_size: str | None = None,
@@ -66,29 +70,42 @@ def adapt(
 
     ``source``, ``target`` and ``target_labels`` are each a path, a list of paths, or None.
     Nothing is written until every check has passed. The same call on the same ``out`` goes on with the run.
+    Under torchrun or ``srun``, every rank calls it, and each gets the result.
     """
     arguments: dict[str, Any] = dict(locals(), test=test or {}, roles=roles or {}, aliases=aliases or {})
     del arguments["out"], arguments["announce"]
-    folder = RunFolder(absolute(out))
+
+    def work(node: Node) -> Adaptation:
+        arguments["gpus"] = node.ranks
+        return _adapt(Request(**arguments), RunFolder(absolute(out)), node, announce)
+
+    return on_node(work, gpus, absolute(out))
+
+
+def _adapt(
+    request: Request, folder: RunFolder, node: Node, announce: Callable[[Plan], object] | None
+) -> Adaptation:
     try:
-        job = Job(Request(**arguments), folder)
-        composed, detector = job.compose(), job.detector
+        job = Job(request, folder)
         with tempfile.TemporaryDirectory() as scratch:
-            plan = make_plan(folder, Path(scratch), composed, job.choices.method, detector, job.fitted)
+            plan = make_plan(job, folder, Path(scratch))
             with folder.claimed(job.command, plan.text, job.unchanged, job.default):
                 plan = keep_findings(plan, folder)
                 if announce:
                     announce(plan)
-                train_plan(plan, folder, detector)
+                train_plan(plan, folder, job.detector, node)
                 chosen = folder.result_checkpoint()
-                exported = export(folder.config, chosen, folder.path / "export", overwrite=True)
+                with quick_collections():
+                    exported = export(folder.config, chosen, folder.path / "export", overwrite=True)
                 if job.request.has_control:
-                    train_control(job, folder, plan.steps, Path(scratch))
-                reported = report(folder.path, detector.start, chosen, roles=job.request.stated_roles)
+                    train_control(job, folder, plan.steps, Path(scratch), node)
+                reported = report(folder.path, job.detector.start, chosen, roles=job.request.stated_roles)
                 return Adaptation(plan, chosen, exported, reported)
     except DiskFull as error:
         raise DiskFull(error.fact, "Make room, then run the same command again.") from error
     except OutOfMemory as error:
-        remedy = "Lower --batch-size or --image-size"
+        remedy = (
+            "Lower --image-size" if isinstance(error, SmallestBatch) else "Lower --batch-size or --image-size"
+        )
         again = ", and choose another --out." if folder.config.is_file() else "."
         raise OutOfMemory(error.fact, remedy + again) from error

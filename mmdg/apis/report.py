@@ -22,7 +22,7 @@ from ..jobs.report.models import Models, on_selection, with_discriminator
 from ..jobs.report.page import render
 from ..jobs.report.roles import SOURCE, TARGET, check_roles, is_target, role_of, trained_on
 from ..jobs.report.verdict import SAME_LABELS, SOURCE_ONLY, Statement, verdict
-from ..jobs.training import progress_bars
+from ..jobs.training import progress_bars, quick_collections
 from ..models.families import family_of
 from ..runs import WorkFolder
 from ..settings import nested_dicts
@@ -36,6 +36,7 @@ class Report:
     scores: Path
 
 
+@quick_collections()
 def report(
     run: str | Path,
     before: str | Path | None = None,

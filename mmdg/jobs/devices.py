@@ -1,5 +1,6 @@
 """Where a job runs its network."""
 
+import gc
 import os
 
 import torch
@@ -8,7 +9,7 @@ from mmengine.device import get_device
 from ..compat.gpu import unused_gpu
 from ..errors import MmdgError
 
-__all__ = ["unused_gpu", "usable_device"]
+__all__ = ["release_memory", "unused_gpu", "usable_device"]
 
 
 def usable_device(name: str | None) -> torch.device:
@@ -21,3 +22,9 @@ def usable_device(name: str | None) -> torch.device:
         advice = unused_gpu() or 'Leave it out, or give "cpu".'
         raise MmdgError(f'The device "{name}" cannot be used. {advice}') from error
     return device
+
+
+def release_memory() -> None:
+    """A runner and its model refer to each other, so they outlive their run."""
+    gc.collect()
+    torch.cuda.empty_cache()

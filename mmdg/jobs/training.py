@@ -1,5 +1,6 @@
 """Training from Python, with a progress bar in place of the log."""
 
+import gc
 import logging
 import uuid
 from collections.abc import Iterator
@@ -7,11 +8,16 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine import Config
+from mmengine.device import get_device
+from mmengine.dist import is_distributed
 from mmengine.hooks import Hook
+from mmengine.model import MMDistributedDataParallel, convert_sync_batchnorm
 from mmengine.runner import Runner
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from torch import nn
 
 from ..config import building
 from ..files import naming_full_disk
@@ -59,6 +65,37 @@ def scale_times(part: dict[str, Any], ratio: float) -> None:
         part["milestones"] = [round(milestone * ratio) for milestone in part["milestones"]]
 
 
+@contextmanager
+def quick_collections() -> Iterator[None]:
+    """Hide what exists now from the garbage collector, which mmengine runs for each data set that it builds.
+
+    With the stack imported, a full collection takes a quarter of a second.
+    """
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+class _Runner(Runner):
+    """Trains with DDP in the process group that exists, if any. mmengine's launchers need GPUs."""
+
+    def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
+        if not is_distributed():
+            return super().wrap_model(model_wrapper_cfg, model)
+        if get_device() == "cpu":  # where SyncBN cannot run
+            model, devices = super().wrap_model(None, model), None
+        else:
+            sync_bn, devices = self.cfg.get("sync_bn"), [torch.cuda.current_device()]
+            model = (convert_sync_batchnorm(model, sync_bn) if sync_bn else model).to(get_device())
+        unused = self.cfg.get("find_unused_parameters", False)
+        return MMDistributedDataParallel(
+            module=model, device_ids=devices, broadcast_buffers=False, find_unused_parameters=unused
+        )
+
+
+@quick_collections()
 def train(config: Config, work_dir: Path, *hooks: Hook) -> Runner:
     """Run ``config`` as ``mim train mmdet`` would. What that prints goes to ``work_dir/output.log``."""
     config.work_dir, config.launcher = str(work_dir), "none"  # a dumped config names its own launcher
@@ -69,7 +106,7 @@ def train(config: Config, work_dir: Path, *hooks: Hook) -> Runner:
     log = (work_dir / "output.log").open("a", buffering=1, encoding="utf-8")
     with naming_full_disk(work_dir / "output.log"), redirect_stdout(log):
         with building("The config's model, or one of its hooks,"):
-            runner = Runner.from_cfg(config)
+            runner = _Runner.from_cfg(config)
         with building("The config's optimizer"):
             runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
         for hook in hooks:

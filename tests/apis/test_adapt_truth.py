@@ -109,7 +109,7 @@ def test_a_full_disk_names_the_file_and_the_same_command_goes_on(call, name, rel
 
 def test_too_little_memory_names_an_image_and_an_option_of_the_command(call, monkeypatch):
     monkeypatch.setattr(FasterRCNN, "loss", lambda *_: torch.empty(2**60, dtype=torch.uint8))
-    with pytest.raises(MmdgError, match=r"too little memory.*day/\d+\.png.*Lower --batch-size"):
+    with pytest.raises(MmdgError, match=r"too little memory.*day/\d+\.png.*Lower --image-size"):
         call()
 
 

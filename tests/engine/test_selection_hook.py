@@ -77,13 +77,14 @@ class Blobs(torch.nn.Module):
         self.weight = torch.nn.Parameter(torch.zeros(()))  # which tells its device
 
     def predict(self, inputs, samples, rescale=True):
-        rows = []
-        for label, plane in enumerate(inputs[0].flip(0).numpy() > 200):
-            for down, across in ndimage.find_objects(ndimage.label(plane)[0]):
-                rows.append(
+        for image, sample in zip(inputs, samples, strict=True):
+            sample.pred_instances = instances(
+                [
                     [across.start + self.shift, down.start, across.stop + self.shift, down.stop, 1, label]
-                )
-        samples[0].pred_instances = instances(rows)
+                    for label, plane in enumerate(image.flip(0).numpy() > 200)
+                    for down, across in ndimage.find_objects(ndimage.label(plane)[0])
+                ]
+            )
         return samples
 
 

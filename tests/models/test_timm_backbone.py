@@ -31,6 +31,14 @@ def test_a_transformers_blocks_come_as_often_as_they_are_named_and_in_that_order
     assert last.equal(last_again) and not last.allclose(first)
 
 
+@pytest.mark.parametrize("pool", ["token", "avg", "map"])
+def test_every_trainable_weight_of_a_transformer_gets_a_gradient_as_ddp_needs(pool):
+    backbone = TimmBackbone(VIT, (0,), strides=(16,), depth=2, embed_dim=24, global_pool=pool)
+    backbone(torch.ones(1, 3, 32, 32))[0].sum().backward()
+    assert all(weight.requires_grad == (weight.grad is not None) for weight in backbone.parameters())
+    assert backbone.network.blocks[0].attn.qkv.weight.requires_grad
+
+
 @pytest.mark.parametrize("frozen", [False, True])
 def test_a_convolutional_network_trains_unless_frozen_and_keeps_its_statistics(frozen, tmp_path):
     original = timm.create_model("resnet10t")

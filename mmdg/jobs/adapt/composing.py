@@ -16,7 +16,7 @@ from .economy import Economy
 from .outside import Outside
 from .pipelines import Pipelines
 from .request import Choices
-from .schedule import default_batch_size, default_steps, fit_schedule, fitted_to_gpu, with_batch_size
+from .schedule import default_batch_size, default_steps, fit_schedule, in_batches, with_batch_size
 
 _CHECKPOINTS, _LONGEST_INTERVAL = 10, 1000
 _GPU_WORKERS = 4
@@ -39,16 +39,19 @@ def compose(
     gpu: bool,
     labeller: Outside | None = None,
     economy: Economy | None = None,
+    accumulation: int = 1,
 ) -> Composition:
-    """A config that inherits ``base``."""
+    """A config that inherits ``base``. On each rank, ``accumulation`` batches make a step."""
     own, classes, trained = detector.config, data.classes, detector.trained
     if not RECIPES[choices.method].needs_source:
         data = replace(data, source=None)
     batch_size = choices.batch_size or (economy.batch_size if economy else default_batch_size(own, gpu))
-    steps = choices.steps or default_steps(next(iter(data)).images, batch_size, trained, gpu)
-    recipe, accumulation = _recipe(detector, data, choices, Budget(steps, batch_size, trained), gpu, labeller)
+    ranks = choices.gpus or 1
+    scale = 1 if choices.batch_size else ranks  # which counts the images of all ranks already
+    steps = choices.steps or default_steps(next(iter(data)).images, batch_size * scale, trained, gpu)
+    recipe = _recipe(detector, data, choices, Budget(steps, batch_size, trained), accumulation, labeller)
     pipelines, iterations = Pipelines(own, choices.image_size, choices.tiling), steps * accumulation
-    schedule = fit_schedule(own, iterations, batch_size, trained, gpu, choices.lr)
+    schedule = fit_schedule(own, iterations, batch_size, trained, gpu, choices.lr, scale)
     workers = _GPU_WORKERS if gpu else 0
     loader = recipe.train_dataloader([Code("*weak")], pipelines.padding)
     notes = [*data.notes(), *detector.notes(classes), *recipe.notes, *pipelines.notes(), *schedule.notes]
@@ -64,8 +67,7 @@ def compose(
     if accumulation > 1:
         schedule.optim_wrapper["accumulative_counts"] = accumulation
         notes.append(
-            f"A step accumulates {accumulation} batches, to need about the memory of the config's own batch. "
-            "--batch-size gives a single batch, which is quicker if the GPU has room."
+            f"To fit the memory, a step accumulates {accumulation} batches of {loader['batch_size']}."
         )
     if detector.has_training_norm and detector.load_from:
         hooks.append(dict(type="FrozenNormHook"))
@@ -125,13 +127,20 @@ def compose(
         _runtime(detector, iterations, choices.seed),
     ]
     title = f"# Written by `mmdg adapt --method {choices.method}`. `mim train mmdet` accepts it.\n"
+    if ranks > 1:
+        title += f"# The batch is that of each of {ranks} ranks.\n"
     return Composition(title + "\n".join(config_text(each, own.keys()) for each in sections), notes, warnings)
 
 
 def _recipe(
-    detector: Detector, data: Data, choices: Choices, budget: Budget, gpu: bool, labeller: Outside | None
-) -> tuple[Recipe, int]:
-    """The recipe as this run trains it, and the batches that make a step."""
+    detector: Detector,
+    data: Data,
+    choices: Choices,
+    budget: Budget,
+    accumulation: int,
+    labeller: Outside | None,
+) -> Recipe:
+    """The recipe as this run trains it, with one batch of one rank."""
     source = _dataset(data.source, role="source") if data.source else {}
     target, labels = (
         _dataset(each, role="target") if each else None for each in (data.target, data.target_labels)
@@ -139,20 +148,21 @@ def _recipe(
     spec = detector.spec._replace(num_classes=len(data.classes))
     domains = Domains(source, target, labeller.trust if labeller else 0, labels)
     recipe = make_recipe(choices.method, spec, domains, budget)
+    ranks = choices.gpus or 1
     if labeller:
-        recipe = labeller.added_to(recipe, choices.method, budget.steps)
-    accumulation = 1
+        recipe = labeller.added_to(
+            recipe, choices.method, budget.steps * (1 if choices.batch_size else ranks)
+        )
     if choices.batch_size:
-        recipe = with_batch_size(recipe, choices.batch_size)
-    elif gpu:
-        recipe, accumulation = fitted_to_gpu(recipe, detector.config)
+        recipe = with_batch_size(recipe, choices.batch_size, ranks)
+    recipe = in_batches(recipe, accumulation)
     if not all(domain_spec(name, each.dataset or {}).labelled for name, each in recipe.branches.items()):
         # The command exports the best model, whether or not the recipe chooses one.
         usual = selection_hook(budget, recipe.model.get("warmup_steps", 0))
         hook = next((hook for hook in recipe.hooks if hook["type"] == usual["type"]), usual)
         others = [each for each in recipe.hooks if each is not hook]
         recipe = replace(recipe, hooks=[*others, dict(hook, interval=hook["interval"] * accumulation)])
-    return recipe, accumulation
+    return recipe
 
 
 def _keep_classes(detector: Detector, labels: list[int]) -> Settings:

@@ -15,8 +15,9 @@ from ...pipelines import inference_pipeline, longest_side, resized
 from ...pretrained import ModelFiles, find_model
 from ...settings import Settings
 from ..devices import unused_gpu
-from ..training import quiet_log
+from ..training import quick_collections, quiet_log
 from .classes import classes_without_labels, knows_coco, run_classes
+from .command import command_of, unchanged_data
 from .composing import Composition, compose
 from .data import TARGET_LABELS, Data, declared_classes, read_data, read_labelled, with_images
 from .default import DefaultStart, choose_start
@@ -27,7 +28,6 @@ from .folder import RunFolder, digest
 from .formats import absolute
 from .outside import Outside
 from .pipelines import Pipelines
-from .plan import command_of, unchanged_data
 from .request import NEEDS_A_MODEL, SMALL, Request
 from .sizes import WINDOW, anchor_scales, larger_side
 from .tiles import choose_tiles
@@ -39,6 +39,7 @@ _FEWEST_STEPS = 10
 class Job:
     """A request's detector and data, read and found fit for ``folder``."""
 
+    @quick_collections()
     def __init__(self, request: Request, folder: RunFolder) -> None:
         import_modules(request.imports)
         with quiet_log():
@@ -100,27 +101,35 @@ class Job:
         if self.labeller and (tiles or self.labeller.is_start):
             self.labeller.open(self.data, tiles.for_labeller if tiles else None)
 
-    def fitted(self, steps: int, seconds: float) -> Composition | None:
+    def fitted(self, steps: int, seconds: float, accumulation: int = 1) -> Composition | None:
         """The run within its time, if ``steps`` are expected to take ``seconds``. None if those may stay."""
         request, usual = self.request, self._economy and self._economy.minutes
         minutes = request.minutes or usual
         if request.steps or not minutes or (not request.minutes and seconds <= 60 * minutes):
             return None
-        composed = self.compose(max(int(steps * 60 * minutes / seconds), _FEWEST_STEPS))
+        composed = self.compose(max(int(steps * 60 * minutes / seconds), _FEWEST_STEPS), accumulation)
         note = f"The steps are as many as fit into {minutes:g} minutes. --minutes or --steps changes that."
         return composed._replace(notes=[*composed.notes, note])
 
-    def compose(self, steps: int | None = None) -> Composition:
+    def compose(self, steps: int | None = None, accumulation: int = 1) -> Composition:
         choices = replace(self.choices, steps=steps or self.choices.steps)
         composed = compose(
-            self.detector, self.data, choices, self._base, self.gpu, self.labeller, self._economy
+            self.detector,
+            self.data,
+            choices,
+            self._base,
+            self.gpu,
+            self.labeller,
+            self._economy,
+            accumulation,
         )
         return composed._replace(notes=[*self._notes, *composed.notes, *self.request.notes()])
 
-    def control(self, steps: int) -> str:
+    def control(self, steps: int, accumulation: int = 1) -> str:
         """The config of plain training on the labelled images, from the same start."""
         choices = replace(self.choices, method="source", steps=steps)
-        return compose(self.detector, self.data, choices, self._base, self.gpu, None, self._economy).text
+        given = self.detector, self.data, choices, self._base, self.gpu
+        return compose(*given, None, self._economy, accumulation).text
 
     @property
     def _base(self) -> object:

@@ -1,8 +1,9 @@
 """Checks and tries a composed run, and then trains it."""
 
+import copy
 import shutil
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,19 @@ from ...errors import MmdgError
 from ...files import atomic_write, write_text
 from ...runs import RunWarning
 from ...settings import nested_dicts
-from ..check.audit import data_sets
 from ..check.findings import Check, audit_into
-from ..check.trial import trial
-from ..training import ProgressHook, progress_bars, train
+from ..check.trial import Trial, trial
+from ..devices import release_memory
+from ..node import Node
+from ..training import ProgressHook, progress_bars
 from .composing import Composition
-from .data import Data
 from .detector import Detector
-from .folder import IMAGES, RunFolder, digest
-from .request import Choices
+from .folder import RunFolder
+from .job import Job
+from .memory import fit_memory
 
 TRIAL_STEPS = 3
+_TRIAL_IMAGES = 64
 _FIXES = {
     "corrupt images": "Restore or remove them.",
     "images in both a training and a test set": (
@@ -48,84 +51,67 @@ class Plan:
     """Of the config, as this command composes it."""
 
 
-def command_of(choices: Choices, detector: Detector, data: Data) -> dict[str, Any]:
-    """What makes two commands the same. Files count by what they hold."""
-    values = {f"--{key}".replace("_", "-"): value for key, value in asdict(choices).items()}
-    for domain in data:
-        values[domain.argument] = digest([domain.classes, domain.digest])
-        values[domain.argument + IMAGES] = domain.content
-    return values | detector.digests
-
-
-def unchanged_data(folder: RunFolder, data: Data) -> Iterator[str]:
-    """The arguments whose settings are those in the folder's config, and whose files are older than it."""
-    if not folder.config.is_file():
-        return
-    written, options = folder.config.stat().st_mtime, {"aliases", "ignore_classes", "wrong_size", "box_frame"}
-    stored = data_sets(load_config(folder.config))
-    stored_by = {f"--test {name}" if role == "test" else f"--{name}": each for role, name, each in stored}
-    for domain in data:
-        own = stored_by.get(domain.argument, {"type": None})
-        keys = {*own, *options} - {"pipeline", "classes", "test_mode", "role"}
-        files = (path for place in domain.folders for path in (place, *place.rglob("*")))
-        if all(own.get(key) == domain.settings.get(key) for key in keys) and all(
-            path.stat().st_mtime <= written for path in files
-        ):
-            yield domain.argument
-
-
-def make_plan(
-    folder: RunFolder,
-    scratch: Path,
-    composed: Composition,
-    method: str,
-    detector: Detector,
-    fitted: Callable[[int, float], Composition | None],
-) -> Plan:
+def make_plan(job: Job, folder: RunFolder, scratch: Path) -> Plan:
     """Read every image and try a few steps, all in ``scratch``.
 
-    Given a new run's steps and expected seconds, ``fitted`` may compose it with another length.
+    The trial fits a new run's batch to the memory, and its length to the time. A run that has begun stays.
     """
-    path = folder.config
-    if not path.is_file():
-        write_text(path := scratch / "config.py", composed.text)
-    config, findings = load_config(path), scratch / "findings.txt"
-    data, tried = audit_into(findings, config), None
+    is_new, findings, tried = not folder.config.is_file(), scratch / "findings.txt", None
+
+    def drafted(composed: Composition) -> Config:
+        write_text(scratch / "config.py", composed.text)
+        return load_config(scratch / "config.py")
+
+    config = drafted(job.compose()) if is_new else load_config(folder.config)
+    data, done = audit_into(findings, config), folder.iterations_done
     for finding in data.findings:
         if finding.fatal:
             fix = _FIXES.get(finding.title, "")
             raise MmdgError(
                 f"Found {finding.title}: {len(finding.details):,}{excerpt(finding.details)}\n{fix}"
             )
-    done, total = folder.iterations_done, config.train_cfg.max_iters
-    per_step = config.optim_wrapper.get("accumulative_counts", 1)
-    if done < total:
-        tried_config = load_config(path)
-        if detector.start and not detector.start.is_file():
-            detector.write_start(scratch / "before.pth")
-            for part in [tried_config, *nested_dicts(tried_config.model)]:
-                for key in {"load_from", "checkpoint"} & {*part.keys()}:
-                    if part[key] == str(detector.start):  # which is not written yet
-                        part[key] = str(scratch / "before.pth")
-        tried = trial(tried_config, scratch / "views.png", TRIAL_STEPS)
-        seconds = tried.run_seconds / total
-        if path != folder.config and (other := fitted(total // per_step, tried.run_seconds)):
-            write_text(path, (composed := other).text)
-            config = load_config(path)
-            total = config.train_cfg.max_iters
-        tried = replace(tried, run_seconds=seconds * (total - done))
-    steps = total // per_step, done // per_step
-    return Plan(
-        method, config, *steps, composed.notes, composed.warnings, Check(data, findings, tried), composed.text
-    )
+    batches, try_out = config.optim_wrapper.get("accumulative_counts", 1), partial(_try_out, job, scratch)
+    steps = config.train_cfg.max_iters // batches
+    if is_new:
+        batches, tried = fit_memory(lambda count: drafted(job.compose(accumulation=count)), try_out)
+    elif done < steps * batches:
+        tried = try_out(config)
+    composed = job.compose(accumulation=batches)
+    if is_new and tried:
+        config = drafted(composed := job.fitted(steps, tried.run_seconds, batches) or composed)
+    if tried:
+        left = config.train_cfg.max_iters - done
+        tried = replace(tried, run_seconds=tried.run_seconds / (steps * batches) * left)
+    progress = config.train_cfg.max_iters // batches, done // batches
+    notes, check = composed.notes, Check(data, findings, tried)
+    if ranks := job.choices.gpus:
+        images = ranks * batches * config.train_dataloader.batch_size
+        kind = "GPUs" if job.gpu else "CPU processes"
+        notes = [*notes, f"Each of {ranks} {kind} takes the images stated below, so a step has {images}."]
+    return Plan(job.choices.method, config, *progress, notes, composed.warnings, check, composed.text)
+
+
+def _try_out(job: Job, scratch: Path, config: Config) -> Trial:
+    config, start, before = copy.deepcopy(config), job.detector.start, scratch / "before.pth"
+    if start and not start.is_file():
+        if not before.is_file():
+            job.detector.write_start(before)
+        for part in [config, *nested_dicts(config.model)]:
+            for key in {"load_from", "checkpoint"} & {*part.keys()}:
+                if part[key] == str(start):  # which is not written yet
+                    part[key] = str(before)
+    target = config.train_dataloader.dataset.domains.get("target")
+    if job.choices.gpus and target and config.model.get("labeller"):  # the ranks will share the labelling
+        target.setdefault("indices", _TRIAL_IMAGES)
+    return trial(config, scratch / "views.png", TRIAL_STEPS)
 
 
 def keep_findings(plan: Plan, folder: RunFolder) -> Plan:
     """Move them from the scratch folder into the run's, where the report finds the warnings."""
 
     def kept(file: Path) -> Path:
-        with atomic_write(folder.path / file.name) as partial:
-            shutil.copyfile(file, partial)
+        with atomic_write(folder.path / file.name) as hidden:
+            shutil.copyfile(file, hidden)
         return folder.path / file.name
 
     old = plan.check
@@ -135,13 +121,13 @@ def keep_findings(plan: Plan, folder: RunFolder) -> Plan:
     return replace(plan, check=Check(old.data, kept(old.findings_file), tried))
 
 
-def train_plan(plan: Plan, folder: RunFolder, detector: Detector) -> None:
+def train_plan(plan: Plan, folder: RunFolder, detector: Detector, node: Node) -> None:
     if detector.start and not detector.start.is_file():
         detector.write_start(detector.start)
-    train_folder(plan.config, folder, "Training")
+    train_folder(plan.config, folder, "Training", node)
 
 
-def train_folder(config: Config, folder: RunFolder, title: str) -> None:
+def train_folder(config: Config, folder: RunFolder, title: str, node: Node) -> None:
     """Start the folder's run, or go on with it."""
     values: dict[str, Any] = config.to_dict()
     if folder.iterations_done:
@@ -149,4 +135,5 @@ def train_folder(config: Config, folder: RunFolder, title: str) -> None:
     # The runner dumps its config, in full, under that config's name. It must not replace config.py.
     config = Config(values, config.text, folder.path / "resolved_config.py", format_python_code=False)
     with progress_bars() as progress:
-        train(config, folder.path, ProgressHook(progress, title))
+        node.train(config, folder.path, ProgressHook(progress, title))
+    release_memory()

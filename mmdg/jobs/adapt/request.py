@@ -38,6 +38,8 @@ class Choices:
     tiling: Tiling | None = None
     window: int | None = None
     """The side of the crops that training takes from the resized images."""
+    gpus: int | None = None
+    """The ranks, if there are several."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Request:
     lr: float | None = None
     image_size: int | None = None
     seed: int = 0
+    gpus: int = 1
     aliases: Mapping[str, str] = field(default_factory=dict)
     ignore_classes: Sequence[str] = ()
     wrong_size: str | None = None
@@ -89,6 +92,11 @@ class Request:
         for name, value, least in [("steps", self.steps, 2), ("batch-size", self.batch_size, 1)]:
             if value is not None and value < least:
                 raise MmdgError(f"--{name} must be {least} or more, not {value}.")
+        if self.batch_size and self.batch_size % self.gpus:
+            raise MmdgError(
+                f"--batch-size counts the images of all {self.gpus} ranks together, so it must be a multiple "
+                f"of {self.gpus}, not {self.batch_size}."
+            )
         if not (0 <= self.seed < 2**32 and (self.lr is None or 0 < self.lr < math.inf)):
             raise MmdgError("--lr must be above 0, and --seed from 0 to 2**32 - 1.")
         if self.minutes is not None and (self.steps or not 0 < self.minutes < math.inf):
@@ -100,9 +108,8 @@ class Request:
     def choices(self) -> Choices:
         method = self.method or self._usual_method
         imports = list(self.imports) or None
-        return Choices(
-            method, self.steps, self.batch_size, self.lr, self.seed, imports, self.image_size, self.minutes
-        )
+        given = self.steps, self.batch_size, self.lr, self.seed, imports, self.image_size, self.minutes
+        return Choices(method, *given, gpus=self.gpus if self.gpus > 1 else None)
 
     @property
     def _usual_method(self) -> str:

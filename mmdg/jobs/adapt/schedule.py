@@ -37,31 +37,23 @@ def default_batch_size(config: Config, gpu: bool) -> int:
     return min(max(_own_batch_size(config) // 2 * 2, _BATCH), _LARGEST_BATCH) if gpu else _BATCH
 
 
-def with_batch_size(recipe: Recipe, images: int) -> Recipe:
-    """The recipe with ``images`` in each step, divided among its domains as nearly as can be like its own."""
+def with_batch_size(recipe: Recipe, images: int, ranks: int = 1) -> Recipe:
+    """The recipe with a rank's share of ``images``, divided among its domains nearly as its own are."""
     wanted = {name: branch.images for name, branch in recipe.branches.items()}
-    if images < len(wanted):
+    if images < (least := len(wanted) * ranks):
         raise MmdgError(
-            f"--batch-size must be {len(wanted)} or more: each of {', '.join(wanted)} needs an image."
+            f"--batch-size must be {least} or more: each of {', '.join(wanted)} needs an image"
+            f"{' on each rank' if ranks > 1 else ''}."
         )
     counts = dict.fromkeys(wanted, 1)
-    for _ in range(images - len(wanted)):
+    for _ in range(images // ranks - len(wanted)):
         counts[min(counts, key=lambda name: counts[name] / wanted[name])] += 1
     return _with_counts(recipe, counts)
 
 
-def fitted_to_gpu(recipe: Recipe, config: Config) -> tuple[Recipe, int]:
-    """The recipe in batches whose views are as few as the config's images, and how many make a step.
-
-    Only the config's own batch is known to fit the card. Each domain keeps one image at least.
-    """
-    branches = recipe.branches
-    for parts in range(1, max(branch.images for branch in branches.values()) + 1):
-        counts = {name: -(-branch.images // parts) for name, branch in branches.items()}
-        views = sum(2 * count if branches[name].strong_view else count for name, count in counts.items())
-        if views <= _own_batch_size(config):
-            break
-    return _with_counts(recipe, counts), parts
+def in_batches(recipe: Recipe, batches: int) -> Recipe:
+    """The recipe for one of the ``batches`` that make a step. A domain's images are rounded up."""
+    return _with_counts(recipe, {name: -(-each.images // batches) for name, each in recipe.branches.items()})
 
 
 def _with_counts(recipe: Recipe, counts: dict[str, int]) -> Recipe:
@@ -75,8 +67,15 @@ def default_steps(images: int, batch_size: int, trained: bool, gpu: bool) -> int
 
 
 def fit_schedule(
-    config: Config, steps: int, batch_size: int, trained: bool, gpu: bool, lr: float | None = None
+    config: Config,
+    steps: int,
+    batch_size: int,
+    trained: bool,
+    gpu: bool,
+    lr: float | None = None,
+    ranks: int = 1,
 ) -> Schedule:
+    """Each of the ``ranks`` takes ``batch_size`` images."""
     values, notes = config.to_dict(), []
     own = values.get("optim_wrapper") or {}
     optimizer = own.get("optimizer") or {}
@@ -86,7 +85,7 @@ def fit_schedule(
     # MMDetection's rates are for all GPUs together, which only `auto_scale_lr` records.
     stated = (values.get("auto_scale_lr") or {}).get("base_batch_size", 0)
     meant_for = max(stated, _own_batch_size(config) * own.get("accumulative_counts", 1))
-    lr = lr or _rate(optimizer, batch_size / meant_for, trained)
+    lr = lr or _rate(optimizer, min(batch_size / meant_for, 1) * ranks, trained)
 
     wrapper = dict(type="OptimWrapper", optimizer=optimizer | {"lr": lr})
     wrapper["clip_grad"] = own.get("clip_grad") or _CLIP
@@ -104,9 +103,9 @@ def _own_batch_size(config: Config) -> int:
 
 
 def _rate(optimizer: dict[str, Any], batch_ratio: float, trained: bool) -> float:
-    """SGD's rate follows a smaller batch in proportion, and an adaptive one by its square root."""
+    """SGD's rate follows the batch in proportion, and an adaptive one by its square root."""
     sgd = type_name(optimizer) == "SGD"
-    lr = optimizer["lr"] * min(batch_ratio, 1) ** (1 if sgd else 0.5)
+    lr = optimizer["lr"] * batch_ratio ** (1 if sgd else 0.5)
     if trained:
         lr = min(lr * _FINE_TUNING, _HIGHEST_SGD_RATE if sgd else _HIGHEST_ADAPTIVE_RATE)
     return float(f"{lr:.3g}")

@@ -6,7 +6,7 @@ from pathlib import Path
 from mmengine import Config
 
 from ...files import atomic_write
-from ..training import progress_bars, quiet_log
+from ..training import progress_bars, quick_collections, quiet_log
 from .audit import Audit, audit
 from .trial import Trial
 
@@ -18,6 +18,7 @@ class Check:
     trial: Trial | None
 
 
+@quick_collections()
 def audit_into(file: Path, config: Config) -> Audit:
     with progress_bars() as progress, quiet_log():
         data = audit(config, progress)

@@ -21,7 +21,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ...compat import read_checkpoint
-from ...compat.runner import iterations_per_step
+from ...compat.runner import iterations_per_step, stop_formatting
 from ...config import load_config, plain_detector
 from ...datasets.drawing import draw_boxes, save_sheet
 from ...datasets.transforms.packing import view_images
@@ -32,8 +32,9 @@ from ...labelling.sources import DetectorModel
 from ...models import DetectorWrapper
 from ...pretrained import find_model
 from ...settings import Settings, nested_dicts
+from ..devices import release_memory
 from ..export import write_export
-from ..training import train
+from ..training import quick_collections, train
 
 _COLUMNS = 6
 
@@ -98,12 +99,21 @@ class _Probe(Hook):
             raise _Enough
 
 
-def trial(config: Config, sheet: Path, steps: int) -> Trial:
+def trial(config: Config, sheet: Path, steps: int, exports: bool = True) -> Trial:
     """Run ``steps`` of each phase in a temporary folder, then export, and predict with the export.
 
     The training views are drawn into ``sheet``.
     """
+    if torch.cuda.is_available():
+        torch.cuda.reset_peak_memory_stats()
+    result = _trial(config, sheet, steps, exports)
+    release_memory()
+    return result
+
+
+def _trial(config: Config, sheet: Path, steps: int, exports: bool) -> Trial:
     whole, config = config, copy.deepcopy(config)
+    stop_formatting(config)
     warmup = config.model.get("warmup_steps", 0)
     config.merge_from_dict({"default_hooks.checkpoint": None, "resume": False})
     config.val_cfg = config.val_dataloader = config.val_evaluator = None
@@ -119,9 +129,8 @@ def trial(config: Config, sheet: Path, steps: int) -> Trial:
         with _refusing(config, "train"), suppress(_Enough):
             train(config, Path(folder), probe)
         peak = _peak_memory(probe.device)
-        if isinstance(probe.model, DetectorWrapper) and any(
-            map(whole.get, ("test_dataloader", "test_pipeline"))
-        ):
+        has_pipeline = whole.get("test_dataloader") or whole.get("test_pipeline")
+        if exports and has_pipeline and isinstance(probe.model, DetectorWrapper):
             with _refusing(config, "export or predict"):
                 _export_and_predict(whole, probe, Path(folder))
     save_sheet([row[:_COLUMNS] for row in probe.pictures.values()], sheet, row_titles=list(probe.pictures))
@@ -150,6 +159,7 @@ def _refusing(config: Config, action: str) -> Iterator[None]:
         ) from error
 
 
+@quick_collections()
 def _export_and_predict(config: Config, probe: _Probe, folder: Path) -> None:
     saved = {"state_dict": probe.model.state_dict(), "meta": {"dataset_meta": {"classes": probe.classes}}}
     exported = write_export(config, saved, "The trial's checkpoint", folder / "export")

@@ -1,9 +1,11 @@
 """Every model's detections on the test sets, and on a few unlabelled images."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from mmdet.models.detectors import BaseDetector
 from rich.progress import Progress
 from torch.utils.data import DataLoader
@@ -36,16 +38,27 @@ def detect_all(
     """``tests`` gives each labelled test set's classes."""
     found = Found()
     unlabelled = {s: list(s.sample(SHOWN)) for s in sets if not s.original and not s.labelled}
+    first_with: dict[bytes, str] = {}
     for model, detector in models.in_turn():
+        twin = first_with.setdefault(_weights_digest(detector), model)  # as where the start is the result
         for images, classes in tests.items():
-            scored = _scored(detector, images, classes, workers, progress, TITLES[model])
-            found.tested.setdefault(images, {})[model] = scored
+            scored = found.tested.setdefault(images, {})
+            scored[model] = scored.get(twin) or _scored(
+                detector, images, classes, workers, progress, TITLES[model]
+            )
         for images, samples in unlabelled.items():
             for index, packed in samples:
                 boxes = predict(detector, packed).pred_instances.cpu().numpy()
                 by_model = found.unlabelled.setdefault(images, {}).setdefault(index, {})
                 by_model[model] = Detections(boxes.bboxes, boxes.labels, boxes.scores)
     return found
+
+
+def _weights_digest(detector: BaseDetector) -> bytes:
+    total = hashlib.sha256()
+    for weight in detector.state_dict().values():
+        total.update(weight.cpu().flatten().view(torch.uint8).numpy().data)
+    return total.digest()
 
 
 def _scored(

@@ -45,7 +45,15 @@ class TimmBackbone(BaseModule):
         else:
             self.options = dict(options, model_name=name, num_classes=0, dynamic_img_size=True)
         self.network = self._create().requires_grad_(not frozen)
+        if strides is not None:  # DDP would wait for the gradients of the layers that no map passes
+            heads = [getattr(self.network, name, None) for name in ("attn_pool", "fc_norm")]
+            for unread in [self.network.blocks[max(self._blocks) + 1 :], *filter(None, heads)]:
+                unread.requires_grad_(False)
         self.train()
+
+    @property
+    def _blocks(self) -> list[int]:
+        return [range(len(self.network.blocks))[index] for index in self.out_indices]
 
     def _create(self, weights: Settings | None = None) -> BaseModule:
         import timm  # it takes a second, which other backbones need not wait for
@@ -78,10 +86,11 @@ class TimmBackbone(BaseModule):
         patch = self.network.patch_embed.patch_size[0]
         images = F.pad(images, (0, -width % 16, 0, -height % 16))
         images = F.interpolate(images, [side // 16 * patch for side in images.shape[2:]], mode="bilinear")
-        wanted = [range(len(self.network.blocks))[index] for index in self.out_indices]
-        blocks = sorted(set(wanted))  # timm returns each block once, and in this order
-        found = self.network.forward_intermediates(images, blocks, norm=True, intermediates_only=True)
-        maps = [found[blocks.index(block)] for block in wanted]
+        blocks = sorted(set(self._blocks))  # timm returns each block once, and in this order
+        found = self.network.forward_intermediates(
+            images, blocks, norm=True, stop_early=True, intermediates_only=True
+        )
+        maps = [found[blocks.index(block)] for block in self._blocks]
         return tuple(
             F.interpolate(level, scale_factor=16 / stride, mode="bilinear")
             if stride <= 16
