@@ -97,6 +97,7 @@ def kills(folder: Path) -> bool:
 def node(folder: Path) -> bool:
     """Kill each rank of ``mmdg adapt --gpus 2`` in turn, and run the same command again each time."""
     config = Config.fromfile(config_path("_base_/models/faster_rcnn_tiny.py"))
+    config.model.detector.roi_head.bbox_head.num_classes = 1
     resize = dict(type="Resize", scale=(96, 48), keep_ratio=True)
     steps = [dict(type="LoadImageFromFile"), resize, dict(type="PackDetInputs")]
     Config(dict(model=config.model.detector, test_pipeline=steps)).dump(str(folder / "detector.py"))
