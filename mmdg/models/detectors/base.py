@@ -60,6 +60,7 @@ class DetectorWrapper(DomainModel, BaseDetector):
         for place in active:
             if not rows[place]:
                 raise without_rows(place, active[place], [sample.domain_spec for sample in batch.samples])
+            batch = active[place].prepare(batch, self.teacher, step)
         every = [row for own in rows.values() for row in own]
         context = StepContext(self.detector, batch, every, lambda: self.level, step, self.teacher)
         losses: Losses = {}

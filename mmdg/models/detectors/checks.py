@@ -28,6 +28,10 @@ def require_needs(objectives: Mapping[str, Objective], family: DetectorFamily, h
                 family.can_weight_images,
                 "to weight each image's losses, which this detector, like a two-stage DETR, does not allow",
             ),
+            "ignored_boxes": (
+                family.spares_ignored,
+                "a `mosaic` for its `ignore_above`, as this detector learns ignored boxes as background",
+            ),
             "discriminator": (
                 has_discriminator,
                 "a DomainDiscriminator before it; with `reversal=0`, that gives no adversarial gradient",

@@ -29,8 +29,8 @@ class TeacherStudentDetector(DetectorWrapper):
     Args:
         warmup_steps: Optimizer steps with the supervised loss alone.
         target: ``None`` switches self-training off, which leaves an average of the student's weights.
-        pseudo_weight, threshold, regression, soft_labels, labeller, scales, teacher_delay, ignore_above: For
-            ``SelfTraining``.
+        pseudo_weight, threshold, regression, soft_labels, labeller, scales, teacher_delay, ignore_above,
+            mosaic: For ``SelfTraining``.
         adversary, weighting, agreement: Objectives, such as a ``DomainDiscriminator``, a
             ``DensityRatioLoss`` and a ``SoftDistillation``.
         objectives: More loss terms.
@@ -60,6 +60,7 @@ class TeacherStudentDetector(DetectorWrapper):
         data_preprocessor: Settings | None = None,
         teacher_delay: int = 0,
         ignore_above: float | None = None,
+        mosaic: Settings | None = None,
     ) -> None:
         super().__init__(detector, stride, target, data_preprocessor)
         if target is None and (labeller or soft_labels):
@@ -78,17 +79,17 @@ class TeacherStudentDetector(DetectorWrapper):
         own = {"adversary": self.adversary, "weighting": self.weighting, "agreement": self.agreement}
         self._idle: list[Objective] = []
         if target is not None:
-            usual = family_of(self.detector).confident_score
             term = SelfTraining(
                 self.labeller,
-                pseudo_weight,
-                threshold,
-                regression,
-                soft_labels,
-                scales,
-                usual,
-                teacher_delay,
-                ignore_above,
+                loss_weight=pseudo_weight,
+                threshold=threshold,
+                regression=regression,
+                soft_labels=soft_labels,
+                scales=scales,
+                confident_score=family_of(self.detector).confident_score,
+                teacher_delay=teacher_delay,
+                ignore_above=ignore_above,
+                mosaic=mosaic,
             )
             if pseudo_weight:
                 own["soft_labels" if soft_labels else "target"] = term

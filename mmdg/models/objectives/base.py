@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from mmdet.models.detectors import BaseDetector
 from mmengine.model import BaseModule
 
 from ...datasets.domain import DomainSpec
@@ -19,7 +20,7 @@ class Objective(BaseModule):
     """
 
     needs: Collection[str] = ()
-    """Of "teacher", "rois", "softmax_rois", "image_weights" and "discriminator", those that it must have."""
+    """Any of "teacher", "rois", "softmax_rois", "image_weights", "ignored_boxes" and "discriminator"."""
     runs_first = False
     """For one that changes the images' weights or labels, which the others then see."""
     runs_in_warmup = False
@@ -32,6 +33,10 @@ class Objective(BaseModule):
 
     def check(self, domains: Sequence[DomainSpec], classes: Sequence[str]) -> None:
         """Raise an ``MmdgError``, before training, if it does not suit the training set."""
+
+    def prepare(self, batch: Batch, teacher: BaseDetector | None, step: int | None) -> Batch:
+        """The batch that is to pass the backbone. It may have other pixels, but keeps its rows."""
+        return batch
 
     def rows(self, batch: Batch) -> Rows:
         """The rows whose features it reads, chosen with ``batch.select``. Without any, it is refused."""

@@ -18,6 +18,7 @@ from ..heads import HeadOutputs, Losses, mean_over_stages
 from ..labellers import Labeller, build_labeller, detect, fuse_by_trust, multi_scale
 from ..losses import SoftLabelLoss
 from .base import Objective
+from .pseudo_mosaic import PseudoLabelMosaic
 
 PSEUDO_COUNTS = "pseudo_class_"
 """The prefix of the logged counts of pseudo-labels per image, one for each class index."""
@@ -37,8 +38,9 @@ class SelfTraining(Objective):
         scales: The factors of test-time augmentation. The boxes from all of them are fused.
         confident_score: The detector's usual threshold. The wrapper fills it in.
         teacher_delay: Steps after warm-up in which a labeller with a ``trust`` labels alone.
-        ignore_above: A box between this and ``threshold`` is learnt neither as an object nor as background,
-            if the detector spares ignored boxes.
+        ignore_above: A box between this and ``threshold`` is learnt neither as an object nor as background.
+            That takes ``mosaic``, or a detector that spares ignored boxes.
+        mosaic: A ``PseudoLabelMosaic``, which lays out the strong view anew.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class SelfTraining(Objective):
         confident_score: float = 0.8,
         teacher_delay: int = 0,
         ignore_above: float | None = None,
+        mosaic: Settings | None = None,
     ) -> None:
         super().__init__()
         if not (isinstance(scales, Sequence) and scales and all(0.25 <= scale <= 4 for scale in scales)):
@@ -62,7 +65,10 @@ class SelfTraining(Objective):
         self.loss_weight, self.threshold, self.regression = loss_weight, threshold, regression
         self.scales, self.teacher_delay, self.ignore_above = scales, teacher_delay, ignore_above
         self.soft_labels: SoftLabelLoss | None = None
+        self.mosaic: PseudoLabelMosaic | None = None if mosaic is None else MODELS.build(mosaic)
         needs = ["teacher"] if labeller is None else []
+        if ignore_above is not None and mosaic is None:
+            needs.append("ignored_boxes")
         if soft_labels is not None:
             self.soft_labels = MODELS.build({**soft_labels, "threshold": threshold})
             needs.append("softmax_rois")
@@ -75,10 +81,25 @@ class SelfTraining(Objective):
     def rows(self, batch: Batch) -> Rows:
         return batch.select(labelled=False, view="strong")
 
+    def prepare(self, batch: Batch, teacher: BaseDetector | None, step: int | None) -> Batch:
+        if self.mosaic is None:
+            return batch
+        rows, inputs = self.rows(batch), batch.inputs.clone()
+        shapes = (batch.samples[row].img_shape for row in rows)
+        images = [inputs[row, :, : shape[0], : shape[1]] for row, shape in zip(rows, shapes, strict=True)]
+        views = self.mosaic(images, self._labels_at(step or 0, batch, rows, teacher))
+        for row, image, (view, labels) in zip(rows, images, views, strict=True):
+            image.copy_(view)
+            batch.samples[row].pseudo_instances = labels
+        return Batch(inputs, batch.samples)
+
     def loss(self, context: StepContext, rows: Rows) -> Losses:
-        waits = self.labeller is not None and self.teacher_delay and context.step < self.teacher_delay
-        weak = context.batch.views(rows, "weak")
-        labels = self.pseudo_labels(context.batch, weak, None if waits else context.teacher)
+        if self.mosaic is None:
+            labels = self._labels_at(
+                self.teacher_delay and context.step, context.batch, rows, context.teacher
+            )
+        else:
+            labels = [context.batch.samples[row].pseudo_instances for row in rows]
         outputs, family = context.head_outputs(rows, labels), context.family
         losses = outputs.losses if self.soft_labels is None else self._soft_losses(context, outputs, labels)
         weighted = {
@@ -87,6 +108,12 @@ class SelfTraining(Objective):
             if family.is_classification_loss(name) or (self.regression and "loss" in name)
         }
         return weighted | self._counts(labels, family.num_classes)
+
+    def _labels_at(
+        self, step: int, batch: Batch, rows: Rows, teacher: BaseDetector | None
+    ) -> list[InstanceData]:
+        waits = self.labeller is not None and step < self.teacher_delay
+        return self.pseudo_labels(batch, batch.views(rows, "weak"), None if waits else teacher)
 
     def pseudo_labels(self, batch: Batch, rows: Rows, teacher: BaseDetector | None) -> list[InstanceData]:
         """The confident boxes on those rows."""
