@@ -61,13 +61,13 @@ def test_the_command_trains_what_the_shipped_config_does(composed, method):
 
 def test_a_sweeps_recipe_is_the_shipped_configs_run_and_follows_the_length(tmp_path):
     (tmp_path / "sweep.yml").write_text(
-        f"config: {SHIPPED['source']}\nrows:\n  File: {{config: {SHIPPED['adapt']}}}\n"
-        "  Recipe: {recipe: adapt}\n"
+        f"config: {SHIPPED['source']}\nrows:\n  File: {{config: {SHIPPED['generalize']}}}\n"
+        "  Recipe: {recipe: generalize}\n  Long: {recipe: adapt}\n"
         "  Short: {recipe: adapt, options: {train_cfg.max_iters: 100}}"
     )
-    file, recipe, short = read_sweep(tmp_path / "sweep.yml")
+    file, recipe, long, short = read_sweep(tmp_path / "sweep.yml")
     assert file.runs[0].key == recipe.runs[0].key
-    assert (recipe.config.model.warmup_steps, short.config.model.warmup_steps) == (420, 70)
+    assert (long.config.model.warmup_steps, short.config.model.warmup_steps) == (330, 55)
 
 
 def test_a_recipe_is_not_applied_on_top_of_another_method():

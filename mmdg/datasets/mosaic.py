@@ -32,7 +32,7 @@ def quarters(size: np.ndarray, uniform: Callable[[float, float], float]) -> Iter
 
 
 def boxes_in(tiles: Sequence[Tile], boxes: np.ndarray, least_visible: float) -> tuple[np.ndarray, np.ndarray]:
-    """The mosaic's boxes, and the index of each in ``boxes``. ``least_visible`` is a share of a box's area."""
+    """The mosaic's boxes, and the index of each in ``boxes``. ``least_visible`` is a share of the area."""
     moved, visible = [], []
     for corner, size, scale, shift in tiles:
         whole = scale * boxes + np.tile(shift, 2)

@@ -73,7 +73,7 @@ class PseudoLabelMosaic:
     def _placement(
         self, image: np.ndarray, tile: np.ndarray, box: np.ndarray | None, rng: np.random.Generator
     ) -> tuple[float, np.ndarray]:
-        """A scale and a shift that fill the tile as far as the image can, and show ``box`` whole if it fits."""
+        """A scale and a shift that fill the tile as far as the image can, and show ``box`` if it fits."""
         scale = np.exp(rng.uniform(*np.log(self.scales)))
         if box is not None:
             scale = max(min(scale, *(tile / np.maximum(box[2:] - box[:2], 1))), self.scales[0])
