@@ -16,7 +16,7 @@ from mmdg.pretrained import ModelFiles
 SHIPPED = {
     "source": "baselines/faster_rcnn_r18_source_pbc2bccd.py",
     "generalize": "recipes/faster_rcnn_r18_generalize_pbc2bccd.py",
-    "adapt": "recipes/faster_rcnn_r18_adapt_pbc2bccd.py",
+    "adapt": "recipes/faster_rcnn_r18_adapt-mosaic_pbc2bccd.py",
     "mad": "mad/faster_rcnn_r18_mad_pbc2bccd.py",
     "adaptive_teacher": "baselines/faster_rcnn_r18_adaptive-teacher_pbc2bccd.py",
     "sgat": "sgat/faster_rcnn_r18_sgat-restyle_pbc2bccd.py",
@@ -61,13 +61,13 @@ def test_the_command_trains_what_the_shipped_config_does(composed, method):
 
 def test_a_sweeps_recipe_is_the_shipped_configs_run_and_follows_the_length(tmp_path):
     (tmp_path / "sweep.yml").write_text(
-        f"config: {SHIPPED['source']}\nrows:\n  File: {{config: {SHIPPED['generalize']}}}\n"
-        "  Recipe: {recipe: generalize}\n  Long: {recipe: adapt}\n"
+        f"config: {SHIPPED['source']}\nrows:\n  File: {{config: {SHIPPED['adapt']}}}\n"
+        "  Recipe: {recipe: adapt}\n"
         "  Short: {recipe: adapt, options: {train_cfg.max_iters: 100}}"
     )
-    file, recipe, long, short = read_sweep(tmp_path / "sweep.yml")
+    file, recipe, short = read_sweep(tmp_path / "sweep.yml")
     assert file.runs[0].key == recipe.runs[0].key
-    assert (long.config.model.warmup_steps, short.config.model.warmup_steps) == (330, 55)
+    assert (recipe.config.model.warmup_steps, short.config.model.warmup_steps) == (330, 55)
 
 
 def test_a_recipe_is_not_applied_on_top_of_another_method():
@@ -91,7 +91,7 @@ def test_a_step_that_is_accumulated_keeps_its_schedule_and_rate(composed, method
     assert (config.train_dataloader.batch_size, config.optim_wrapper.accumulative_counts) == (images, batches)
     assert config.train_cfg.max_iters == 600 * batches
     assert config.optim_wrapper.optimizer.lr == 0.02 * 4 / 16
-    assert config.model.get("warmup_steps", 0) == (420 if method == "adapt" else 0)
+    assert config.model.get("warmup_steps", 0) == (330 if method == "adapt" else 0)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,10 @@ import torch
 from mmengine.structures import InstanceData
 
 from mmdg.errors import MmdgError
+from mmdg.models import StepContext
 from mmdg.models.objectives.pseudo_mosaic import PseudoLabelMosaic
+from released import pins
+from support import run
 
 
 def scene(boxes, unsure=(), shape=(96, 128)):
@@ -73,3 +76,29 @@ def test_the_layout_follows_torchs_seed():
 def test_wrong_settings_are_named():
     with pytest.raises(MmdgError, match="scales"):
         PseudoLabelMosaic(scales=(2, 1))
+
+
+def test_the_student_is_trained_on_the_mosaic_and_its_boxes(released, tmp_path, monkeypatch):
+    made, trained, call = [], [], PseudoLabelMosaic.__call__
+    monkeypatch.setattr(PseudoLabelMosaic, "__call__", lambda *args: made.append(call(*args)) or made[-1])
+    heads = StepContext.head_outputs
+
+    def watched(context, rows, labels=None):
+        if labels is not None:
+            trained.append(list(zip(context.features(rows).inputs, labels, strict=True)))
+        return heads(context, rows, labels)
+
+    monkeypatch.setattr(StepContext, "head_outputs", watched)
+    config = pins.method_config("adapt", released, tmp_path, 3)
+    config.model.update(ignore_above=0.1, mosaic=dict(type="PseudoLabelMosaic"))
+    run(config)
+    assert made and any(len(found) for _, found in made[-1])
+    for (view, found), (pixels, labels) in zip(made[-1], trained[-1], strict=True):
+        assert pixels[:, : view.shape[1], : view.shape[2]].equal(view) and labels.bboxes.equal(found.bboxes)
+
+
+def test_unsure_boxes_that_would_be_learnt_as_background_are_refused(released, tmp_path):
+    config = pins.method_config("adapt", released, tmp_path, 3)
+    config.model.ignore_above = 0.1
+    with pytest.raises(MmdgError, match="a `mosaic` for its `ignore_above`"):
+        run(config)
