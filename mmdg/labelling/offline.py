@@ -146,6 +146,10 @@ class OfflineLabeller(Labeller):
                 "An OfflineLabeller cannot follow the target's pipeline. End it with PackDomainInputs, "
                 "and take out any Collage."
             )
+        if "raw" in sample:  # a preprocessor may have resized the batch since, as YOLOX's does
+            matrix = (
+                np.diag([*np.divide(sample.img_shape[1::-1], sample.raw.pixels.shape[:0:-1]), 1]) @ matrix
+            )
         found = self._detect(sample.img_path)
         scores = torch.from_numpy(self._calibration.probabilities(found.scores, found.labels)).float()
         whole = bbox_project(torch.from_numpy(found.boxes), torch.tensor(matrix, dtype=torch.float32))

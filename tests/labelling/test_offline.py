@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pytest
 import torch
+from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample
 from mmengine.dataset import Compose
+from mmengine.logging import MessageHub
 from PIL import Image
 from torch.testing import assert_close
 
@@ -19,6 +21,7 @@ from mmdg.labelling.sources import DetectorModel
 from mmdg.labelling.trust import Calibration, calibrate, spread_over_classes
 from mmdg.models import Batch, Labeller, SelfTraining
 from mmdg.models.labellers import fuse_by_trust
+from mmdg.models.preprocessor import ViewPreprocessor
 from released import pins
 from support import instances, run
 
@@ -92,6 +95,20 @@ def test_a_files_boxes_move_as_true_ones_do(image, tmp_path, form):
         assert (found.labels.tolist(), found.scores.tolist()) == ([0], [pytest.approx(0.9)])
     with pytest.raises(MmdgError, match="cannot follow"):
         labelled(labeller, image, dict(type="Collage", prob=1))
+
+
+def test_boxes_follow_a_preprocessor_that_resizes_the_batch_as_yoloxs_does(image, tmp_path, monkeypatch):
+    labeller = OfflineLabeller(predictions(tmp_path, "coco"), {"car": "vehicle"})
+    labeller.prepare(CLASSES, [], [image])
+    steps = [dict(type=name) for name in ("LoadImage", "LoadAnnotations", "PackDomainInputs")]
+    resize = dict(type="BatchSyncRandomResize", random_size_range=(32, 96))
+    stock = MODELS.build(dict(type="DetDataPreprocessor", batch_augments=[resize]))
+    stock.batch_augments[0]._input_size = (60, 160)
+    monkeypatch.setitem(MessageHub.get_current_instance().runtime_info, "iter", 0)
+    packed = {key: [value] for key, value in Compose(steps)(dict(image)).items()}
+    batch = Batch(*ViewPreprocessor(stock)(packed, True).values())
+    assert batch.samples[0].gt_instances.bboxes.tolist() == [[20, 12, 60, 36]]
+    assert_close(labeller(batch)[0].bboxes, batch.samples[0].gt_instances.bboxes)
 
 
 @pytest.mark.parametrize(
