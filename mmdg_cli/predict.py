@@ -51,6 +51,8 @@ def predict(
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to go on.", file=sys.stderr)
         sys.exit(130)
+    if result.edited:
+        console.print(f"Edited label files that were moved into {out / 'edited'}: {len(result.edited):,}.")
     if result.left:
         console.print(f"This rank is done. The others have {result.left:,} images to go.")
         return

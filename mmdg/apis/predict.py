@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,8 @@ class Predictions:
     """Images that other ranks have yet to do. The last to finish writes the COCO file."""
     missing_frames: int
     """Those that a video states, and that did not decode."""
+    edited: list[Path]
+    """Where this rank has moved label files that had been edited, before it wrote new ones."""
 
 
 def predict(
@@ -90,9 +93,9 @@ def predict(
             else:
                 labels, stem = Labels.of(item.name, answer, least), inputs.stem(item.name)
                 if format == "yolo":
-                    write_bytes(place / f"{stem}.txt", yolo_text(labels))
+                    journal.write_labels(place / f"{stem}.txt", labels, yolo_text)
                 elif format == "voc":
-                    write_bytes(place / f"{stem}.xml", voc_text(labels, classes))
+                    journal.write_labels(place / f"{stem}.xml", labels, partial(voc_text, classes=classes))
                 if pictures:
                     write_bytes(out / "pictures" / f"{stem}.jpg", picture(answer.pixels, labels, classes))
                 if frames:
@@ -109,7 +112,7 @@ def predict(
             journal.write_coco(place, good, classes)
     faults, boxes = [entry.fault for entry in entries if entry.fault], sum(entry.boxes for entry in good)
     kept, missing = len(done.intersection(inputs.items)), max(inputs.expected - len(inputs.items), 0)
-    return Predictions(place, least, len(good), boxes, kept, faults, left, missing)
+    return Predictions(place, least, len(good), boxes, kept, faults, left, missing, journal.edited)
 
 
 def _answers(

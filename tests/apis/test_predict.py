@@ -98,8 +98,24 @@ def test_it_goes_on_after_an_interruption_and_follows_changed_files(model, folde
     shutil.copy(images / "a.bmp", images / "zero.jpg")
     again = predict(model, images, out)
     assert (again.kept, again.images, again.unreadable) == (7, 9, [])
+    assert [file.read_text() for file in again.edited] == ["corrected"]
+    (images / "a.png").unlink()
+    assert not predict(model, images, out).edited
     with pytest.raises(MmdgError, match="differ in --threshold"):
         predict(model, images, out, threshold=0.1)
+
+
+def test_an_edited_label_file_survives_a_change_of_its_image(model, folder, tmp_path):
+    images, out = shutil.copytree(folder / "deep/er", tmp_path / "images"), tmp_path / "out"
+    file = predict(model, images, out, format="yolo").labels / "a.txt"
+    first = file.read_text()
+    shutil.copy(folder / "classes.png", images / "a.png")
+    assert not predict(model, images, out, format="yolo").edited and file.read_text() != first
+    for stamp in (1, 2):
+        file.write_text(f"correction {stamp}")
+        os.utime(images / "a.png", (stamp, stamp))
+        predict(model, images, out, format="yolo")
+    assert [(out / f"edited/{n}/labels/a.txt").read_text() for n in "12"] == ["correction 1", "correction 2"]
 
 
 def test_ranks_share_a_video_and_the_last_writes_the_result(model, released, tmp_path, monkeypatch, capsys):
