@@ -1,6 +1,7 @@
 """`mmdg adapt` without a source, with a few target labels, and with several sets and videos."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -239,6 +240,20 @@ def test_a_videos_frames_come_back_when_the_cache_loses_one_and_follow_the_file(
     assert len(VideoDomain(tmp_path / "a.avi", frames=2)) == 2 and cv2.imread(first).mean() == 240
     write_video(tmp_path / "a.avi", scenes[::-1])
     assert cv2.imread(VideoDomain(tmp_path / "a.avi", frames=2).get_data_info(1)["img_path"]).mean() == 0
+
+
+def test_a_full_cache_drops_the_frames_that_no_run_has_opened_for_long(tmp_path, monkeypatch):
+    def frames_of(name):
+        write_video(video := tmp_path / f"{name}.avi", [np.zeros((32, 48, 3), np.uint8)])
+        VideoDomain(video)
+        return {file.name[0]: file.with_name("frames.json") for file in tmp_path.glob("frames/*/*.jpg")}
+
+    monkeypatch.setenv("MMDG_CACHE", str(tmp_path))
+    for name in "ab":
+        os.utime(frames_of(name)[name], (0, 0))
+    assert frames_of("a").keys() == {"a", "b"}
+    monkeypatch.setattr("mmdg.datasets.formats.frames._MOST_BYTES", 0)
+    assert frames_of("c").keys() == {"a", "c"}
 
 
 def test_mistakes_are_named_and_nothing_is_written(released, start, tmp_path):

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import shutil
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +22,8 @@ from mmdg.errors import MmdgError
 from mmdg.files import atomic_write, write_json
 
 _END = 1 << 20  # bytes at either end of the file, which with its size tell it from another
+_MOST_BYTES = 4 << 30  # of all videos' frames
+_IN_USE = 7 * 24 * 3600  # seconds since they were opened, in which a run may still be reading them
 _QUALITY = (cv2.IMWRITE_JPEG_QUALITY, 95)
 
 
@@ -42,6 +47,8 @@ class VideoDomain(DomainDataset):
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):  # every rank asks
             names = _kept(folder) or self._write(folder)
+            with suppress(OSError):  # as in another user's cache
+                (folder / "frames.json").touch()
         return Listing(folder, [Record(folder / name) for name in names])
 
     def _write(self, folder: Path) -> list[str]:
@@ -52,12 +59,26 @@ class VideoDomain(DomainDataset):
                 with atomic_write(folder / names[-1]) as partial:
                     partial.write_bytes(cv2.imencode(".jpg", pixels, _QUALITY)[1].tobytes())
         write_json(folder / "frames.json", names)
+        with suppress(OSError):  # another process is making room too
+            _make_room(folder.parent)
         return names
 
 
 def _kept(folder: Path) -> list[str]:
     names = json.loads(listing.read_bytes()) if (listing := folder / "frames.json").is_file() else []
     return names if all((folder / name).is_file() for name in names) else []
+
+
+def _make_room(cache: Path) -> None:
+    """Past the bound, the videos that were opened longest ago lose their frames."""
+    opened = sorted(
+        ((file.stat().st_mtime, file.parent) for file in cache.glob("*/frames.json")), reverse=True
+    )
+    total = 0
+    for when, folder in opened:
+        total += sum(file.stat().st_size for file in folder.iterdir())
+        if total > _MOST_BYTES and when < time.time() - _IN_USE:
+            shutil.rmtree(folder)
 
 
 def _identity(video: Path) -> str:
