@@ -22,6 +22,7 @@ from ..jobs.diagnose.survey import require_enough, survey
 from ..jobs.training import progress_bars, quiet_log
 from ..predictor import Predictor
 
+_TRAINING_SET = "SOURCE_TRAINING_SET"
 _FEW = 48  # images of a set. The estimate was checked on no fewer
 
 
@@ -88,6 +89,9 @@ def diagnose(
         classes = [each.name for each in changes if each.loss] or [each.name for each in changes]
     ignored = [name for name in old.classes if classes and name_key(name) not in map(name_key, classes)]
     labelled = source if old.classes else None
+    if labelled and old.is_held_out and result.verdict != "none":
+        labelled = _TRAINING_SET
+        notes.append(f"{source} is named as held out, so put your training images in place of {labelled}.")
     commands = next_commands(
         result.verdict, model, checkpoint, labelled, target, new, classes, ignored, aliases
     )

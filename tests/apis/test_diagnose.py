@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -106,6 +107,15 @@ def test_the_command_finds_a_loss_and_its_page_keeps_names_as_text(released, sce
     assert (arguments["source"], arguments["target"]) == ((str(source),), (str(target),))
     assert app.parse_args(pick[1:])[1].args == (str(model), target)
     assert text.count("data:image/jpeg") == 12 and "<i>" not in text and "<b>" not in text
+
+
+def test_the_next_command_does_not_train_on_a_held_out_source(released, scenes, tmp_path):
+    shutil.copy(released / "day.json", labels := tmp_path / "instances_val2017.json")
+    target = folder_of(tmp_path / "dark", [pixels // 4 for pixels in scenes])
+    source = f"{labels}:{released / 'day'}"
+    result = diagnose(released / "adapt_finished", source, target, tmp_path / "page.html", count=10)
+    (adapt,) = (line for line in result.commands.values() if line.startswith("mmdg adapt"))
+    assert "--source SOURCE_TRAINING_SET" in adapt and "SOURCE_TRAINING_SET" in result.notes[-1]
 
 
 def test_one_domain_raises_no_alarm_and_time_limits_the_sample(released, scenes, tmp_path):

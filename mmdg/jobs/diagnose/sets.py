@@ -1,5 +1,6 @@
 """The two sets of images, and the classes on which they are compared."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,13 @@ from torchvision.ops import batched_nms
 from ...class_rows import matching_rows
 from ...datasets.classes import check_spelling, name_key
 from ...datasets.counts import OptionError, excerpt
+from ...datasets.formats.splits import split_kind
 from ...errors import MmdgError
 from ...evaluation.matching import Detections, Truth
 from ...evaluation.metric import _truth
 from ...settings import Settings
 from ..adapt.data import SOURCE
-from ..adapt.domains import Given, _folders, open_domain, reader_settings
+from ..adapt.domains import PLACES, Given, _folders, open_domain, reader_settings
 
 _SAME_BOX = 0.7  # IoU
 _NAMED = 8  # classes in a message
@@ -36,6 +38,15 @@ class Images:
     """Those in its files, before aliases."""
     folders: set[Path]
     notes: list[str]
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether its split, or else its file or folder, is named as a test or validation set."""
+        path = Path(next(self.settings[key] for key in PLACES if key in self.settings))
+        for name in (self.settings.get("split") or "", path.name, path.parent.name * path.is_file()):
+            if kinds := set(filter(None, map(split_kind, re.split(r"[\W_]", name)))):
+                return kinds <= {"val", "test"}
+        return False
 
 
 def open_images(argument: str, given: Given, aliases: Mapping[str, str] | None = None) -> Images:
