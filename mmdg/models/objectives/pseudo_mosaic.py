@@ -80,7 +80,7 @@ class PseudoLabelMosaic:
         low, high = np.sort([0 * tile, tile - scale * image], axis=0)
         if box is not None:
             low, high = np.sort([-scale * box[:2], tile - scale * box[2:]], axis=0).clip(low, high)
-        return scale, rng.uniform(low, high)
+        return scale, np.asarray(rng.uniform(low, high))
 
 
 def _painted_over(image: Tensor, unsure: np.ndarray, sure: np.ndarray) -> Tensor:
