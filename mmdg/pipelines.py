@@ -17,7 +17,7 @@ _STOCK_TRANSFORMS = {"LoadImage": "LoadImageFromFile", "PackDomainInputs": "Pack
 _OF_VERSION_2 = ("MultiScaleFlipAug", "DefaultFormatBundle", "Collect")
 _STRIDE = 32
 _PLAIN_TILE = 1024  # where nothing resizes
-EXPORTED_TILES = "mmdg_tiles"
+EXPORTED_TILES, EXPORTED_WINDOW = "mmdg_tiles", "mmdg_window"
 """The key under which an export's config holds its `Tiling`. Stock libraries ignore it."""
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from ..errors import MmdgError
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".ts", ".wmv")
-_SIDE = 64  # of a thumbnail
+_SIDE = 128  # of a thumbnail
+_SMALL_FRAME = 1280
 _CHANGE = 12  # grey levels in one of its cells. Noise and compression stay below, and a small object does not
 _CANDIDATES = 4  # for each frame of a sample, at least
 _REMEMBERED = 256  # distinct frames, to which a scene may return
@@ -71,7 +72,10 @@ def sample_frames(path: str | Path, count: int) -> Iterator[Frame]:
 
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(cv2.resize(pixels, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2GRAY)
+    """A small frame gets fewer cells, lest noise count as change."""
+    side = _SIDE if max(pixels.shape) > _SMALL_FRAME else _SIDE // 2
+    cells = cv2.cvtColor(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2GRAY)
+    return cv2.resize(cells, (_SIDE, _SIDE), interpolation=cv2.INTER_NEAREST)
 
 
 def near_equal(small: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ class DomainMetric(BaseMetric):
         for sample in data_samples:
             domain = _mixed_domain(sample, mixed) if mixed else PLAIN_DOMAIN
             instances = sample["instances"] if "instances" in sample else _packed_instances(sample)
-            truth = _truth(instances, flag_is_crowd)
+            truth = truth_of(instances, flag_is_crowd)
             self.results.append((domain, _detections(sample, self.dataset_meta["classes"]), truth))
 
     def compute_metrics(self, results: list) -> dict[str, float]:
@@ -103,7 +103,7 @@ def _packed_instances(sample: dict) -> list[dict]:
     ]
 
 
-def _truth(instances: Sequence[dict], flag_is_crowd: bool) -> Truth:
+def truth_of(instances: Sequence[dict], flag_is_crowd: bool) -> Truth:
     ignored = np.array([item.get("ignore_flag", False) for item in instances], bool)
     crowd = np.array(
         [item.get("crowd", flag_is_crowd and item.get("ignore_flag")) for item in instances], bool

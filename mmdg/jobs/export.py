@@ -18,7 +18,7 @@ from ..errors import DiskFull, MmdgError
 from ..files import atomic_write, naming_full_disk
 from ..huggingface import open_pretrained, quiet
 from ..models import HuggingFaceDetector
-from ..pipelines import EXPORTED_TILES, Step, processor_size, untiled
+from ..pipelines import EXPORTED_TILES, EXPORTED_WINDOW, Step, processor_size, untiled
 from ..recipes import RECIPES
 from ..settings import nested_dicts
 from .pipelines import export_pipeline
@@ -79,6 +79,8 @@ def write_export(config: Config, saved: Checkpoint, address: object, out: Path) 
         values["custom_imports"] = {"imports": imports}
     if tiling:
         values[EXPORTED_TILES] = asdict(tiling)
+    if window := config.get(EXPORTED_WINDOW):
+        values[EXPORTED_WINDOW] = window
     files = export_files(out)
     with atomic_write(files[0]) as text:
         text.write_text(config_text(values), encoding="utf-8")

@@ -22,7 +22,7 @@ from ..class_rows import matching_rows
 from ..datasets.cache import cache_folder
 from ..errors import MmdgError, UnreadableImage
 from ..evaluation.matching import Detections
-from ..evaluation.metric import _truth
+from ..evaluation.metric import truth_of
 from ..files import atomic_write, file_digest
 from ..models import Batch, Labeller
 from ..settings import Settings
@@ -110,7 +110,7 @@ class OfflineLabeller(Labeller):
         sample = spread_over_classes(covered, self.calibration_images)
         self._label_ahead(sample, "Measuring the labeller")
         pairs = [
-            (self._found[each["img_path"]], _truth(each["instances"], True))
+            (self._found[each["img_path"]], truth_of(each["instances"], True))
             for each in sample
             if each["img_path"] in self._found
         ]

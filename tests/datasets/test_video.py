@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from mmdg import MmdgError
-from mmdg.datasets.video import frame_count, is_video, read_frames, sample_frames
+from mmdg.datasets.video import frame_count, is_video, near_equal, read_frames, sample_frames, thumbnail
 from videos import write_video
 
 
@@ -47,3 +47,10 @@ def test_a_phones_video_is_turned_upright(tmp_path):
     path.write_bytes(content)
     _, pixels = next(read_frames(path))
     assert np.abs(pixels.astype(int) - np.rot90(frame, -1)).mean() < 2
+
+
+def test_a_small_object_in_a_large_frame_is_a_change():
+    empty = np.full((2160, 3840, 3), 100, np.uint8)
+    shown = empty.copy()
+    shown[1000:1015, 2000:2015] = 180
+    assert not near_equal(thumbnail(shown), thumbnail(empty)[None]).any()

@@ -10,7 +10,7 @@ from mmdet.structures.bbox import get_box_tensor
 from mmdg.apis.export import export
 from mmdg.checkpoints import save_detector
 from mmdg.compat import read_checkpoint
-from mmdg.config import load_config
+from mmdg.config import load_config, plain_detector
 from mmdg.datasets.domain import build_dataset
 from mmdg.jobs.adapt.default import inferred_aliases
 from mmdg.jobs.adapt.folder import RunFolder
@@ -131,3 +131,10 @@ def test_small_objects_are_trained_on_crops_and_scored_on_larger_images(tmp_path
     assert {each["inputs"].shape for each in drawn} == {(3, 256, 256)}
     areas = [float(get_box_tensor(each["data_samples"].gt_instances.bboxes).sum()) for each in drawn]
     assert sum(map(bool, areas)) > 12  # one in five random crops would hold the square
+
+    weights = plain_detector(config)[0].state_dict()
+    save_detector(tmp_path / "weights.pth", weights, {"classes": ("square",)})
+    files = export(tmp_path / "config.py", tmp_path / "weights.pth", tmp_path / "export")
+    again = Job(Request(source, model=files.config.parent, method="source"), RunFolder(tmp_path / "again"))
+    (tmp_path / "again.py").write_text(again.control(10))
+    assert load_config(tmp_path / "again.py").weak == config.weak

@@ -97,6 +97,13 @@ def test_the_student_is_trained_on_the_mosaic_and_its_boxes(released, tmp_path, 
         assert pixels[:, : view.shape[1], : view.shape[2]].equal(view) and labels.bboxes.equal(found.bboxes)
 
 
+def test_an_objective_that_needs_the_views_aligned_is_refused(released, tmp_path):
+    config = pins.method_config("adapt", released, tmp_path, 3)
+    config.model.update(mosaic=dict(type="PseudoLabelMosaic"), objectives=[dict(type="HeadDistillation")])
+    with pytest.raises(MmdgError, match="share the strong view"):
+        run(config)
+
+
 def test_unsure_boxes_that_would_be_learnt_as_background_are_refused(released, tmp_path):
     config = pins.method_config("adapt", released, tmp_path, 3)
     config.model.ignore_above = 0.1

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ...config import config_path, load_config, other_imports
 from ...config_text import Code, config_text
 from ...datasets.domain import domain_spec
+from ...pipelines import EXPORTED_WINDOW
 from ...recipes import RECIPES, Budget, Domains, Recipe, make_recipe
 from ...recipes.methods import selection_hook
 from ...settings import Settings, type_name
@@ -115,6 +116,7 @@ def compose(
         },
         {
             "classes": classes,
+            **({EXPORTED_WINDOW: choices.window} if choices.window != own.get(EXPORTED_WINDOW) else {}),
             "weak": pipelines.weak(economy.crop if economy else 1, choices.window),
             "train_dataloader": dict(num_workers=workers, sampler=dict(type="DefaultSampler"), **loader),
         },

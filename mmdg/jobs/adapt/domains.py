@@ -164,11 +164,11 @@ def read_domain(
     images = [info["img_path"] for info in infos]
     with ThreadPoolExecutor(_THREADS) as pool:
         files = dict(zip(images, pool.map(file_digest, images), strict=True))
-    names, folders = tuple(dataset.metainfo["classes"]), _folders(path, settings, images)
+    names, folders = tuple(dataset.metainfo["classes"]), data_folders(path, settings, images)
     return Domain(argument, settings, names, set(counts.boxes), dataset.own_names, infos, files, folders)
 
 
-def _folders(given: Path, settings: Mapping[str, Any], images: Iterable[str]) -> set[Path]:
+def data_folders(given: Path, settings: Mapping[str, Any], images: Iterable[str]) -> set[Path]:
     """Where nothing may be written. Beside a COCO file is allowed: that is often a project's folder."""
     folders = {folder.resolve() for folder in {Path(image).parent for image in images}}
     if "data_yaml" in settings:

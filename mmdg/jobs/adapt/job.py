@@ -11,7 +11,7 @@ from ...config_text import Code
 from ...datasets.classes import name_key
 from ...errors import MmdgError
 from ...labelling.trust import spread_over_classes
-from ...pipelines import inference_pipeline, longest_side, resized
+from ...pipelines import EXPORTED_WINDOW, inference_pipeline, longest_side, resized
 from ...pretrained import ModelFiles, find_model
 from ...settings import Settings
 from ..devices import unused_gpu
@@ -81,6 +81,9 @@ class Job:
             self.choices = replace(self.choices, image_size=self._economy.image_size or request.image_size)
         if self._is_small and not request.image_size:
             self._fit_image_size()
+        elif (window := detector.config.get(EXPORTED_WINDOW)) and not request.image_size:
+            self.choices = replace(self.choices, window=window)
+            self._notes.append(f"As the model was trained, training takes crops of {window} px.")
         frame = Pipelines(detector.config, self.choices.image_size).test
         if tiles := choose_tiles(self.data.labelled_infos, frame):
             self.choices = replace(self.choices, tiling=tiles.tiling)

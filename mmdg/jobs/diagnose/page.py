@@ -12,7 +12,7 @@ from ...datasets.formats.paths import inside
 from ...datasets.images import read_image
 from ...errors import MmdgError
 from ...files import write_text
-from ..report.page import _jpeg
+from ..report.page import jpeg_text
 from .result import Diagnosis, percent
 from .sets import Images
 from .survey import Seen
@@ -48,7 +48,7 @@ def write_page(
         kept = found.scores >= likely_score
         boxes, labels, scores = found.boxes[kept], found.labels[kept], found.scores[kept]
         drawn = draw_boxes(read_image(seen.info["img_path"]), boxes, labels, classes, scores)
-        return seen.info["relative_path"], _jpeg(drawn)
+        return seen.info["relative_path"], jpeg_text(drawn)
 
     rows = {title: list(map(picture, row)) for title, row in _examples(source, target).items()}
     environment = Environment(

@@ -15,10 +15,10 @@ from ...datasets.counts import OptionError, excerpt
 from ...datasets.formats.splits import split_kind
 from ...errors import MmdgError
 from ...evaluation.matching import Detections, Truth
-from ...evaluation.metric import _truth
+from ...evaluation.metric import truth_of
 from ...settings import Settings
 from ..adapt.data import SOURCE
-from ..adapt.domains import PLACES, Given, _folders, open_domain, reader_settings
+from ..adapt.domains import PLACES, Given, data_folders, open_domain, reader_settings
 
 _SAME_BOX = 0.7  # IoU
 _NAMED = 8  # classes in a message
@@ -60,7 +60,7 @@ def open_images(argument: str, given: Given, aliases: Mapping[str, str] | None =
     names, skipped = dataset.metainfo["classes"], dataset.counts.problems.get("skipped_images")
     notes = [f"{argument}: images that cannot be read: {len(skipped):,}{excerpt(skipped)}"] if skipped else []
     classes = tuple(name for name in names if dataset.counts.plain_boxes[name])
-    folders = _folders(path, settings, (info["img_path"] for info in infos))
+    folders = data_folders(path, settings, (info["img_path"] for info in infos))
     return Images(argument, settings, infos, classes, names, dataset.own_names, folders, notes)
 
 
@@ -122,4 +122,4 @@ class Classes:
     def truth(self, info: Settings) -> Truth:
         """Of an image of ``source``."""
         boxes = [dict(box, bbox_label=self._of_source[box["bbox_label"]]) for box in info["instances"]]
-        return _truth([box for box in boxes if box["bbox_label"] >= 0], True)
+        return truth_of([box for box in boxes if box["bbox_label"] >= 0], True)

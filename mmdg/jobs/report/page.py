@@ -34,13 +34,16 @@ def render(**values: Any) -> str:
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"jpeg": _jpeg, "colour": lambda n: "#{:02x}{:02x}{:02x}".format(*class_colour(n))}
+    environment.filters |= {
+        "jpeg": jpeg_text,
+        "colour": lambda n: "#{:02x}{:02x}{:02x}".format(*class_colour(n)),
+    }
     constants = dict(variants=VARIANTS, level=LEVEL, min_images=MIN_IMAGES, start=START, photos=_Photos())
     constants |= dict(sizes=SIZE_VARIANTS, titles=TITLES, failing_ap50=FAILING_AP50)
     return environment.get_template("page.html.j2").render(**values, **constants)
 
 
-def _jpeg(image: np.ndarray) -> str:
+def jpeg_text(image: np.ndarray) -> str:
     picture = Image.fromarray(image[..., ::-1])
     picture.thumbnail((_LONG_SIDE, _LONG_SIDE))
     picture.save(buffer := io.BytesIO(), "JPEG", quality=80)

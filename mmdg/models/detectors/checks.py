@@ -10,11 +10,19 @@ from ...errors import MmdgError, check_choice
 from ..batch import Batch
 from ..discriminators import DomainDiscriminator
 from ..families import DetectorFamily
-from ..objectives import Objective
+from ..objectives import Objective, SelfTraining
 
 
 def require_needs(objectives: Mapping[str, Objective], family: DetectorFamily, has_teacher: bool) -> None:
     """``objectives`` are in the order in which they run, under their places in the config."""
+    paired = [describe(place, each) for place, each in objectives.items() if each.pairs_views]
+    if len(paired) > 1 and any(
+        isinstance(each, SelfTraining) and each.mosaic for each in objectives.values()
+    ):
+        raise MmdgError(
+            f"{' and '.join(paired)} share the strong view, which a `mosaic` lays out anew for one of them. "
+            "Set `mosaic` and `ignore_above` to None."
+        )
     has_discriminator = False
     for place, objective in objectives.items():
         offers = {

@@ -23,6 +23,8 @@ class Objective(BaseModule):
     """Any of "teacher", "rois", "softmax_rois", "image_weights", "ignored_boxes" and "discriminator"."""
     runs_first = False
     """For one that changes the images' weights or labels, which the others then see."""
+    pairs_views = False
+    """For one that takes an unlabelled image's weak and strong views to have one geometry."""
     runs_in_warmup = False
     """Otherwise it starts when a teacher's warm-up ends."""
 

@@ -34,6 +34,7 @@ class HeadDistillation(Objective):
     """
 
     needs = ("teacher", "softmax_rois")
+    pairs_views = True
 
     def __init__(self, loss_weight: float = 1.0, threshold: float = 0.8) -> None:
         super().__init__()

@@ -97,9 +97,11 @@ def _painted_over(image: Tensor, unsure: np.ndarray, sure: np.ndarray) -> Tensor
 
 def _drawn(image: Tensor, tiles: Sequence[Tile], size: np.ndarray) -> Tensor:
     """What lies beyond the image takes its mean colour."""
-    centres = np.stack(np.meshgrid(*(np.arange(side, dtype=np.float32) + 0.5 for side in size)), axis=2)
+    grid = image.new_empty(*size[::-1].tolist(), 2)
     for tile in tiles:
-        centres[tile.area] = (centres[tile.area] - tile.corner - tile.shift) / tile.scale
-    grid = torch.from_numpy(2 * centres / image.shape[:0:-1] - 1).to(image, non_blocking=True)
+        for axis, side in enumerate(image.shape[:0:-1]):
+            centres = torch.arange(int(tile.size[axis]), device=image.device) + float(0.5 - tile.shift[axis])
+            places = centres * float(2 / (tile.scale * side)) - 1
+            grid[tile.area][..., axis] = places[:, None] if axis else places
     mean = image.mean(dim=(1, 2), keepdim=True)
     return mean + F.grid_sample((image - mean)[None], grid[None], align_corners=False)[0]

@@ -72,7 +72,7 @@ class SelfTraining(Objective):
         if soft_labels is not None:
             self.soft_labels = MODELS.build({**soft_labels, "threshold": threshold})
             needs.append("softmax_rois")
-        self.needs = needs
+        self.needs, self.pairs_views = needs, True
 
     def check(self, domains: Sequence[DomainSpec], classes: Sequence[str]) -> None:
         if self.labeller is not None:

@@ -23,6 +23,7 @@ class SoftTeacherLoss(Objective):
     """
 
     needs = ("teacher", "softmax_rois")
+    pairs_views = True
 
     def __init__(self, semi_train_cfg: Settings) -> None:
         super().__init__()
