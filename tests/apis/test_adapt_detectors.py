@@ -110,7 +110,7 @@ def test_a_family_generalizes_and_adapts_without_moving_its_batch_statistics(run
 def test_a_family_without_soft_targets_gets_hard_labels_and_is_told(runs, base):
     plan, has_rois = runs(base)[1].plan, "rcnn" in base
     assert ("soft_labels" in plan.config.model) == has_rois
-    assert plan.config.model.threshold == (0.25 if has_rois else 0.6 if "detr" in base else 0.3)
+    assert plan.config.model.threshold == (0.4 if has_rois else 0.6 if "detr" in base else 0.3)
     assert any("hard pseudo-labels only" in note for note in plan.notes) != has_rois
 
 
