@@ -65,9 +65,9 @@ def adapt(
         labeller: Labels --target beside the teacher: any --model, an open-vocabulary one, a file of COCO
             predictions, or a folder of YOLO ones.
         classes: Those of the result, in order. By default they follow from the model's and the source's.
-        method: A recipe: source, generalize, mad, adapt, adaptive_teacher, sgat, aldi, soft_teacher,
-            source_free, or one of your own. By default adapt with --target, generalize without it, and
-            source_free without labelled images.
+        method: A recipe: source, generalize, mad, mad_revised, adapt, adaptive_teacher, sgat, aldi,
+            soft_teacher, source_free, or one of your own. By default adapt with --target, generalize without
+            it, and source_free without labelled images.
         steps: The length of the run. Every schedule is scaled to it.
         minutes: In place of --steps: as many as a trial expects to train in that time.
         batch_size: Images a step, of source and target and of all GPUs together.

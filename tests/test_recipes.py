@@ -70,6 +70,18 @@ def test_a_sweeps_recipe_is_the_shipped_configs_run_and_follows_the_length(tmp_p
     assert (recipe.config.model.warmup_steps, short.config.model.warmup_steps) == (330, 55)
 
 
+def test_revised_mad_has_the_same_settings_for_detectors_and_classifiers(composed):
+    def generator(config):
+        return [step for step in config.train_dataloader.dataset.domains.generated.pipeline if "form" in step]
+
+    detection = composed("mad_revised")
+    pacs = load_config(mmdg.config_path("classification/resnet18_mad-revised_pacs.py"))
+    assert dict(detection.model.adversary, reversal=1.0) == pacs.model.adversary
+    assert pacs.model.adversary.standardise and pacs.model.adversary.reverse_at == "features"
+    assert generator(detection) == generator(pacs) and generator(pacs)[0].form == "coefficients"
+    assert training_of(detection)[1] == pacs.custom_hooks == [dict(type="AdversaryHook")]
+
+
 def test_a_recipe_is_not_applied_on_top_of_another_method():
     with pytest.raises(MmdgError, match="needs a config of source-only training"):
         mmdg.apply_recipe("adapt", load_config(mmdg.config_path(SHIPPED["mad"])).to_dict())

@@ -13,6 +13,9 @@ Models:
 - Name: resnet18_erm_vlcs
   In Collection: MAD for classification
   Config: configs/classification/resnet18_erm_vlcs.py
+- Name: resnet18_mad-revised_pacs
+  In Collection: MAD for classification
+  Config: configs/classification/resnet18_mad-revised_pacs.py
 - Name: resnet18_mad_pacs-small
   In Collection: MAD for classification
   Config: configs/classification/resnet18_mad_pacs-small.py

@@ -1,5 +1,6 @@
 """The training loop and hooks."""
 
+from .adversary_hook import AdversaryHook
 from .checkpoint_hook import SafeCheckpointHook
 from .ema_teacher_hook import EMATeacherHook
 from .frozen_norm_hook import FrozenNormHook
@@ -10,6 +11,7 @@ from .selection_hook import LabelFreeSelectionHook
 from .student_restart_hook import StudentRestartHook
 
 __all__ = [
+    "AdversaryHook",
     "DomainTrainLoop",
     "EMATeacherHook",
     "FrozenNormHook",

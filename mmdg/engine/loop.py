@@ -21,9 +21,11 @@ from ..compat.runner import iterations_per_step
 from ..datasets.sampler import DomainBatchSampler
 from ..errors import MmdgError
 from ..models import DomainModel
+from ..models.discriminators import MultiViewDomainClassifier
 from ..models.fast import FastLayers, fastest_precision, fused, keeping_freed_memory, release_freed_memory
 from ..runs import WorkFolder
 from ..settings import Packed, Settings
+from .adversary_hook import AdversaryHook
 from .guards import NonFiniteGuard, UnreadableImageGuard, naming_lack_of_memory
 from .preflight import check_training
 from .state import bare_model, current_step, warn
@@ -100,6 +102,7 @@ class DomainTrainLoop(BaseLoop):
         if is_main_process():
             WorkFolder(runner.work_dir).forget_warnings(since=self._iter)
         check_training(runner)
+        _watch_domain_classifiers(runner)
         if self._model and self._model.has_idle_modules:
             runner.model = _allow_idle_modules(runner.model)
         late = self._model.start_steps(list(self.dataloader.dataset.specs.values())) if self._model else {}
@@ -172,6 +175,13 @@ class DomainTrainLoop(BaseLoop):
         if self.precision == "fp32" or isinstance(self.runner.optim_wrapper, AmpOptimWrapper):
             return nullcontext()
         return torch.autocast(self._device.type, torch.bfloat16)
+
+
+def _watch_domain_classifiers(runner: Runner) -> None:
+    """Every run with MVDC warns of classifiers that stay at chance, whatever hooks its config has."""
+    has_mvdc = any(isinstance(module, MultiViewDomainClassifier) for module in runner.model.modules())
+    if has_mvdc and not any(isinstance(hook, AdversaryHook) for hook in runner.hooks):
+        runner.register_hook(AdversaryHook(interval=0))
 
 
 def _batches(loader: DataLoader) -> Iterator[Packed]:

@@ -4,11 +4,13 @@ from .base import RECIPES, Branch, Budget, DetectorSpec, Domains, Recipe, regist
 from .baselines import aldi, soft_teacher
 from .configs import apply_recipe, insert_step, make_recipe
 from .methods import adapt, generalize, source
-from .papers import adaptive_teacher, mad, sgat
+from .papers import REVISED_MVDC, REVISED_SCG, adaptive_teacher, mad, mad_revised, sgat
 from .source_free import source_free
 
 __all__ = [
     "RECIPES",
+    "REVISED_MVDC",
+    "REVISED_SCG",
     "Branch",
     "Budget",
     "DetectorSpec",
@@ -21,6 +23,7 @@ __all__ = [
     "generalize",
     "insert_step",
     "mad",
+    "mad_revised",
     "make_recipe",
     "register_recipe",
     "sgat",

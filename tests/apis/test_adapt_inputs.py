@@ -137,7 +137,7 @@ def test_any_recipe_gives_target_labels_half_of_its_labelled_images(method, has_
     assert bool(own.augment) == bool(own.strong_view) == (method != "source")
 
 
-@pytest.mark.parametrize("method", ["mad", "sgat"])
+@pytest.mark.parametrize("method", ["mad", "mad_revised", "sgat"])
 def test_the_adversaries_take_target_labels(composed, released, tmp_path, method):
     sets = released / "day.json", released / "night", {}, released / "test.json"
     assert trial(composed(*sets, method=method)[0], tmp_path / "views.png", 1).run_seconds > 0

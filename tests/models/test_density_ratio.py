@@ -3,8 +3,10 @@
 import pytest
 import torch
 from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
 from torch.testing import assert_close
 
+from mmdg.models.batch import Batch
 from mmdg.models.features import ImageFeatures
 from support import gradient
 
@@ -86,3 +88,18 @@ def test_the_least_target_like_images_weigh_least_in_both_domains():
         optimizer.step()
     weights = weighting()(judge(torch.tensor([-1, -2.5, 0, 1, 2, -0.3]))[1], torch.arange(6) >= 3, 0)
     assert (weights[:3].argsort().tolist(), weights[3:].argsort().tolist()) == ([1, 0, 2], [2, 0, 1])
+
+
+def test_the_pixel_discriminator_learns_under_sgd_that_noisy_images_are_least_like_the_target():
+    torch.manual_seed(0)
+    model = weighting(discriminator=dict(type="PixelDiscriminator"))
+    optimizer, is_target = torch.optim.SGD(model.parameters(), 0.001, 0.9), torch.arange(4) > 1
+    samples = [DetDataSample(metainfo=dict(img_shape=(33, 40)))] * 4
+    for _ in range(40):
+        images = torch.tensor([1, 0.1, 0.1, 0.1]).view(4, 1, 1, 1) * torch.randn(4, 3, 48, 48)
+        losses, probabilities = model.discriminator(Batch(images, samples), is_target)
+        optimizer.zero_grad()
+        losses["loss_pixels"].backward()
+        optimizer.step()
+    noisy, *others = model(probabilities, is_target, 0).tolist()
+    assert noisy < 0.5 < min(others)

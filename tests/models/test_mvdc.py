@@ -77,13 +77,16 @@ def grads(loss, tensors):
     )
 
 
-@pytest.mark.parametrize(("reverse_at", "views"), [("latents", 3), ("features", 2)])
-def test_each_term_and_the_sign_and_size_of_its_gradients(features, reverse_at, views):
+@pytest.mark.parametrize(
+    ("reverse_at", "views", "norm"), [("latents", 3, "instance"), ("features", 2, "layer")]
+)
+def test_each_term_and_the_sign_and_size_of_its_gradients(features, reverse_at, views, norm):
     weights = dict(rc=2.0, dc=3.0, mv=0.5, cst=4.0)
     model = classifier(
         num_views=views,
         reverse_at=reverse_at,
         reversal=0.3,
+        norm=norm,
         reconstruction=2,
         domain=3,
         view_difference=0.5,
@@ -105,6 +108,22 @@ def test_each_term_and_the_sign_and_size_of_its_gradients(features, reverse_at, 
             factor = reversal if (part, reverse_at) == ("encoder", "latents") else 1
             assert_close(grads(found[name], parameters), factor * grads(wanted, parameters))
     assert not grads(found["loss_cst"], features[:1]).any()
+
+
+def test_inputs_are_standardised_over_the_unpadded_cells_of_a_batch_of_several_domains(features):
+    model, plain, (maps, _) = (
+        classifier(instance=False, standardise=True),
+        classifier(instance=False, standardise=False),
+        features,
+    )
+    cells = torch.cat([maps[i, :, :h, :w].flatten(1) for i, (h, w) in enumerate(SIZES)], dim=1)[..., None]
+    mean, variance = cells.mean(1, keepdim=True), cells.var(1, keepdim=True, unbiased=False)
+    standardised = (maps - mean) / (variance + 0.01 * variance.mean()).sqrt()
+    found = model.train()(ImageFeatures(maps, SIZES), None, DOMAINS)["loss_img_dc"]
+    wanted = plain(ImageFeatures(standardised, SIZES), None, DOMAINS)["loss_img_dc"]
+    assert_close((found, grads(found, [maps])), (wanted, grads(wanted, [maps])))
+    model(ImageFeatures(maps + 9, SIZES), None, ["a"] * 4)
+    assert_close(model.image_views[2].standardiser.moments[1], 0.1 * mean.flatten())
 
 
 def test_padding_counts_in_nothing(features):

@@ -11,7 +11,7 @@ from scipy import fft
 
 from mmdg.errors import MmdgError, check_choice
 
-FORMS = ("code", "paper", "veil")
+FORMS = ("code", "paper", "veil", "coefficients")
 OUTER_SHARE = 0.5  # of the "code" form, at frequencies past the image's short side
 
 
@@ -22,11 +22,13 @@ class SpuriousCorrelationsGenerator(BaseTransform):
     Args:
         form: ``"code"`` and ``"paper"`` give clip(x + n IDCT(m DCT x)), with one n ~ N(0, 1) a channel
             and the mask m of the authors' code or of Eq. 2. ``"veil"``, the authors' earlier code, adds
-            a random colour and removes one low coefficient.
+            a random colour and removes one low coefficient. ``"coefficients"`` gives
+            clip(x + IDCT(n m DCT x)), with the mask of Eq. 2 and one n for each coefficient.
         strength: Scales the change, before clipping. 0 leaves the image as it is.
         prob: The chance of applying it. A skipped sample keeps its domain, or gets ``"source"``.
         domain: The domain of the samples that it is applied to.
-        low_cutoff, high_cutoff: The band that is kept, as shares of the image's short side.
+        low_cutoff, high_cutoff: The band that is kept, as shares of the image's short side. By default
+            the authors' 0.005 and 0.7, but 0.02 and 0.3 for ``"coefficients"``.
     """
 
     def __init__(
@@ -35,13 +37,16 @@ class SpuriousCorrelationsGenerator(BaseTransform):
         strength: float = 1.0,
         prob: float = 1.0,
         domain: str = "generated",
-        low_cutoff: float = 0.005,
-        high_cutoff: float = 0.7,
+        low_cutoff: float | None = None,
+        high_cutoff: float | None = None,
     ) -> None:
         name = type(self).__name__
         check_choice(f"{name}.form", form, FORMS)
         if not (strength >= 0 and 0 <= prob <= 1):
             raise MmdgError(f"{name}: got {strength=} and {prob=}. Use strength >= 0 and 0 <= prob <= 1.")
+        low, high = (0.02, 0.3) if form == "coefficients" else (0.005, 0.7)
+        low_cutoff = low if low_cutoff is None else low_cutoff
+        high_cutoff = high if high_cutoff is None else high_cutoff
         if not 0 < low_cutoff < high_cutoff <= 1:
             raise MmdgError(f"{name}: got {low_cutoff=} and {high_cutoff=}. Use 0 < low < high <= 1.")
         self.form, self.strength, self.prob, self.domain = form, strength, prob, domain
@@ -61,6 +66,10 @@ class SpuriousCorrelationsGenerator(BaseTransform):
         height, width = planes[0].shape
         make_mask = _code_mask if self.form == "code" else _paper_mask
         mask = make_mask(height, width, self.low_cutoff, self.high_cutoff)
+        if self.form == "coefficients":
+            random = np.random.default_rng(np.random.randint(2**31))  # which has a quick float32 normal
+            masks = (mask * random.standard_normal(mask.shape, np.float32) for _ in planes)
+            return [_add(p, _filter(p, m), self.strength) for p, m in zip(planes, masks, strict=True)]
         noise = self.strength * np.random.randn(len(planes))
         return [_add(plane, _filter(plane, mask), n) for plane, n in zip(planes, noise, strict=True)]
 

@@ -2,5 +2,6 @@
 
 from .domain import DomainDiscriminator
 from .mvdc import MultiViewDomainClassifier
+from .pixels import PixelDiscriminator
 
-__all__ = ["DomainDiscriminator", "MultiViewDomainClassifier"]
+__all__ = ["DomainDiscriminator", "MultiViewDomainClassifier", "PixelDiscriminator"]

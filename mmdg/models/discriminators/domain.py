@@ -1,6 +1,6 @@
 """The image-level discriminator of Adaptive Teacher and SGAT."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch.nn.functional as F
 from mmdet.registry import MODELS
@@ -62,17 +62,23 @@ class DomainDiscriminator(Objective):
 
     def forward(self, image: ImageFeatures, is_target: Tensor) -> tuple[Losses, Tensor]:
         """The weighted loss and the accuracy, and D(x) (B,): each image's mean probability, detached."""
-        losses, correct, probabilities = (image.values.new_zeros(len(is_target)) for _ in range(3))
-        for indices, features in image.unpadded():
-            logits = full_precision(self.layers(reverse_gradient(features, self.reversal))).flatten(1)
-            truth = is_target[indices, None].expand_as(logits)
-            cell_losses = F.binary_cross_entropy_with_logits(logits, truth.to(logits.dtype), reduction="none")
-            losses[indices] = cell_losses.mean(dim=1)
-            correct[indices] = ((logits > 0) == truth).to(logits.dtype).mean(dim=1)
-            probabilities[indices] = logits.detach().sigmoid().mean(dim=1)
-        results = {
-            "loss_adv": self.loss_weight * losses.mean(),
-            "acc_domain": balanced_accuracy(correct, is_target.long(), 2),
-            "acc_chance": losses.new_full((), 50),
-        }
-        return results, probabilities
+        loss, accuracy, probabilities = classify_cells(
+            lambda features: self.layers(reverse_gradient(features, self.reversal)), image, is_target
+        )
+        results = {"loss_adv": self.loss_weight * loss, "acc_domain": accuracy}
+        return results | {"acc_chance": loss.new_full((), 50)}, probabilities
+
+
+def classify_cells(
+    layers: Callable[[Tensor], Tensor], image: ImageFeatures, is_target: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Eq. 1 and the accuracy over the unpadded cells, and each image's mean probability of "target"."""
+    losses, correct, probabilities = (image.values.new_zeros(len(is_target)) for _ in range(3))
+    for indices, features in image.unpadded():
+        logits = full_precision(layers(features)).flatten(1)
+        truth = is_target[indices, None].expand_as(logits)
+        cell_losses = F.binary_cross_entropy_with_logits(logits, truth.to(logits.dtype), reduction="none")
+        losses[indices] = cell_losses.mean(dim=1)
+        correct[indices] = ((logits > 0) == truth).to(logits.dtype).mean(dim=1)
+        probabilities[indices] = logits.detach().sigmoid().mean(dim=1)
+    return losses.mean(), balanced_accuracy(correct, is_target.long(), 2), probabilities

@@ -1,7 +1,8 @@
 """MAD's Multi-View Domain Classifier."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -18,7 +19,8 @@ from ..heads import Losses
 from ..losses.mvdc import consistency_loss, domain_loss, reconstruction_loss, view_difference_loss
 from ..objectives import Objective
 from .accuracy import balanced_accuracy
-from .views import ImageView, InstanceView
+from .sgd_steps import normalise_sgd_steps
+from .views import ImageView, InstanceView, Standardiser
 
 View = ImageView | InstanceView
 
@@ -47,6 +49,10 @@ class MultiViewDomainClassifier(Objective):
             authors' code; or "features", where they help the classifiers, as in Eq. 4.
         encoder: Without encoders, the classifiers read the normalised features, as in DANN.
         image_channels, instance_channels: The widths of the inputs. The detector wrapper fills them in.
+        norm: Of the image views' layers: "instance", as the authors have it, or "layer".
+        standardise: Whether each channel of the inputs first gets zero mean and unit variance over the batch.
+        sgd_step: Under SGD, the length of the step that each of its tensors takes at the full learning
+            rate, whatever that is. With None they take SGD's own steps.
     """
 
     def __init__(
@@ -65,6 +71,9 @@ class MultiViewDomainClassifier(Objective):
         encoder: bool = True,
         image_channels: int = 512,
         instance_channels: int | None = 4096,
+        norm: str = "instance",
+        standardise: bool = False,
+        sgd_step: float | None = None,
     ) -> None:
         super().__init__()
         if len(set(domains)) < max(2, len(domains)) or num_views < 1 or not (image or instance):
@@ -73,12 +82,14 @@ class MultiViewDomainClassifier(Objective):
                 "`image` or `instance` on. For no adversary, set `model.adversary=None`."
             )
         check_choice("reverse_at", reverse_at, ("latents", "features"))
+        check_choice("norm", norm, ("layer", "instance"))
         if instance and instance_channels is None:
             raise MmdgError(
                 "The instance level of MultiViewDomainClassifier needs a detector with an RoI head, and "
                 "this one has none. Set `instance=False`."
             )
         self.domains, self.reversal, self.reverse_at = tuple(domains), reversal, reverse_at
+        self.sgd_step = sgd_step
         self.weights = {
             "rc": loss_weight * reconstruction if encoder else 0,
             "dc": loss_weight * domain,
@@ -88,9 +99,15 @@ class MultiViewDomainClassifier(Objective):
         parts, count = (encoder, bool(self.weights["rc"])), len(domains)
         self.image_views, self.instance_views = ModuleList(), ModuleList()
         if image:
-            self.image_views += [ImageView(image_channels, count, n + 1, *parts) for n in range(num_views)]
+            self.image_views += [
+                ImageView(image_channels, count, n + 1, norm, *parts) for n in range(num_views)
+            ]
         if instance and instance_channels:
             self.instance_views += [InstanceView(instance_channels, count, *parts) for _ in range(num_views)]
+        for views, channels in [(self.image_views, image_channels), (self.instance_views, instance_channels)]:
+            shared = Standardiser(channels) if standardise and channels else None
+            for view in views:
+                view.standardiser = shared
 
     @property
     def has_idle_modules(self) -> bool:
@@ -107,14 +124,20 @@ class MultiViewDomainClassifier(Objective):
         self, image: ImageFeatures, instances: InstanceFeatures | None, domains: Sequence[str]
     ) -> Losses:
         """The weighted losses, and each view's accuracy, for a batch whose images are from ``domains``."""
+        if self.training and self.sgd_step:
+            normalise_sgd_steps(self, self.sgd_step)
         labels = to_device([self._label(domain) for domain in domains], image.values)
         results: Losses = {}
+        fits = self.training and len(set(domains)) > 1  # one domain's own mean would take the domain away
         if self.image_views:
+            cells = (maps.movedim(1, -1).flatten(0, 2) for _, maps in image.unpadded())
+            image = replace(image, values=_standardised(self.image_views, image.values, cells, fits))
             losses, correct, image_probabilities = self._image_level(image, labels)
             results |= self._report("img", losses, correct, labels)
         if self.instance_views and instances is not None and len(instances.values):
             labels = labels[instances.images]
-            outputs = self._run_views(self.instance_views, instances.values, labels)
+            values = _standardised(self.instance_views, instances.values, [instances.values], fits)
+            outputs = self._run_views(self.instance_views, values, labels)
             results |= self._report("ins", outputs.losses, outputs.logits.argmax(dim=2) == labels, labels)
             if self.weights["cst"]:  # Eq. 10 minimises it, so these logits bypass the reversal
                 probabilities = _classify(self.instance_views, outputs.latents).softmax(dim=2)
@@ -132,12 +155,12 @@ class MultiViewDomainClassifier(Objective):
         return self.domains.index(domain)
 
     def _run_views(self, views: Sequence[View], features: Tensor, labels: Tensor) -> _ViewOutputs:
-        latents = torch.stack([view.encode(features) for view in views])
+        latents = torch.stack([view.project(features) for view in views])
         if self.reverse_at == "latents":
             adversarial = reverse_gradient(latents, self.reversal)
         else:  # a second pass, since the other terms must reach the detector with their own sign
             reversed_features = reverse_gradient(features, self.reversal)
-            adversarial = torch.stack([view.encode(reversed_features) for view in views])
+            adversarial = torch.stack([view.project(reversed_features) for view in views])
         logits = _classify(views, adversarial)
         losses = {}
         if self.weights["rc"]:
@@ -171,6 +194,13 @@ class MultiViewDomainClassifier(Objective):
         accuracies = balanced_accuracy(correct, labels, len(self.domains))
         weighted = {f"loss_{level}_{name}": self.weights[name] * loss for name, loss in losses.items()}
         return weighted | {f"acc_{level}{view + 1}": value for view, value in enumerate(accuracies)}
+
+
+def _standardised(views: Sequence[View], features: Tensor, cells: Iterable[Tensor], fits: bool) -> Tensor:
+    """``cells`` are the rows (N, C) of ``features`` that are no padding."""
+    if (standardiser := views[0].standardiser) is None:
+        return features
+    return standardiser(features, standardiser.fit(torch.cat(list(cells))) if fits else None)
 
 
 def _classify(views: Sequence[View], latents: Tensor) -> Tensor:

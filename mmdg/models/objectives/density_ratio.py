@@ -6,6 +6,7 @@ from mmengine.dist import all_reduce
 from torch import Tensor
 
 from ...errors import MmdgError
+from ...settings import Settings
 from ..batch import Batch, Rows
 from ..context import StepContext
 from ..heads import Losses
@@ -24,9 +25,10 @@ class DensityRatioLoss(Objective):
             the batch's means.
         clip: The least and the greatest weight.
         delay: Steps after warm-up during which the weights stay 1, while the discriminator learns.
+        discriminator: Its own source of D(x), such as a ``PixelDiscriminator``, in place of the adversary,
+            which the detector is trained to confuse.
     """
 
-    needs = ("discriminator", "image_weights")
     runs_first = True
     sums: Tensor
 
@@ -39,6 +41,7 @@ class DensityRatioLoss(Objective):
         clip: tuple[float, float] = (0.1, 5.0),
         delay: int = 500,
         eps: float = 1e-8,
+        discriminator: Settings | None = None,
     ) -> None:
         super().__init__()
         if not 0 <= momentum < 1 or not 0 <= clip[0] <= 1 <= clip[1]:
@@ -47,6 +50,8 @@ class DensityRatioLoss(Objective):
             )
         self.source, self.target, self.normalise = source, target, normalise
         self.momentum, self.clip, self.delay, self.eps = momentum, clip, delay, eps
+        self.discriminator = None if discriminator is None else MODELS.build(discriminator)
+        self.needs = ("discriminator", "image_weights") if discriminator is None else ("image_weights",)
         # Decaying sums of D(x) (row 0) and of the number of images (row 1), for the source and the target.
         self.register_buffer("sums", torch.zeros(2, 2))
 
@@ -54,9 +59,16 @@ class DensityRatioLoss(Objective):
         return batch.select(view="weak")
 
     def loss(self, context: StepContext, rows: Rows) -> Losses:
-        weights = self(context.target_probabilities, context.batch.is_target(rows), context.step)
+        is_target, losses, probabilities = context.batch.is_target(rows), {}, context.target_probabilities
+        if self.discriminator is not None:
+            losses, probabilities = self.discriminator(context.features(rows), is_target)
+        weights = self(probabilities, is_target, context.step)
         context.weight_images(rows, weights)
-        return {"weight_min": weights.min(), "weight_max": weights.max(), "weight_std": weights.std()}
+        return losses | {
+            "weight_min": weights.min(),
+            "weight_max": weights.max(),
+            "weight_std": weights.std(),
+        }
 
     @torch.no_grad()
     def forward(self, probabilities: Tensor, is_target: Tensor, step: int) -> Tensor:

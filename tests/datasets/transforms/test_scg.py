@@ -20,7 +20,9 @@ def code_share(r, side, low, high):
     return 0.3 * (r - b) / (side - b) if r <= side else 0.5
 
 
-def plain(image, form, strength=1.0, low_cutoff=0.005, high_cutoff=0.7):
+def plain(image, form, strength=1.0, low_cutoff=None, high_cutoff=None):
+    if low_cutoff is None:
+        low_cutoff, high_cutoff = (0.02, 0.3) if form == "coefficients" else (0.005, 0.7)
     x = image.astype(np.float64).transpose(2, 0, 1)
     _, height, width = x.shape
     side = min(height, width)
@@ -38,7 +40,10 @@ def plain(image, form, strength=1.0, low_cutoff=0.005, high_cutoff=0.7):
         else:
             low, high = (np.exp(-(u**2 + v**2) / (2 * (c * side) ** 2)) for c in (low_cutoff, high_cutoff))
             mask = 1 - (high - low)
-        noise = np.random.randn(3)[:, None, None]
+        if form == "coefficients":
+            noise = np.random.default_rng(np.random.randint(2**31)).standard_normal(x.shape, np.float32)
+        else:
+            noise = np.random.randn(3)[:, None, None]
         changed = down.T @ (mask * spectrum * (1 + noise) + (1 - mask) * spectrum) @ across
     return (x + strength * (changed - x)).clip(0, 255).transpose(1, 2, 0)
 
