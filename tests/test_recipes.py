@@ -12,11 +12,12 @@ from mmdg.jobs.adapt.detector import Detector
 from mmdg.jobs.adapt.formats import absolute
 from mmdg.jobs.adapt.request import Choices
 from mmdg.pretrained import ModelFiles
+from mmdg.recipes import Budget, DetectorSpec, Domains, adapt
 
 SHIPPED = {
     "source": "baselines/faster_rcnn_r18_source_pbc2bccd.py",
     "generalize": "recipes/faster_rcnn_r18_generalize_pbc2bccd.py",
-    "adapt": "recipes/faster_rcnn_r18_adapt-mosaic_pbc2bccd.py",
+    "adapt": "recipes/faster_rcnn_r18_adapt_pbc2bccd.py",
     "mad": "mad/faster_rcnn_r18_mad_pbc2bccd.py",
     "adaptive_teacher": "baselines/faster_rcnn_r18_adaptive-teacher_pbc2bccd.py",
     "sgat": "sgat/faster_rcnn_r18_sgat-restyle_pbc2bccd.py",
@@ -67,7 +68,7 @@ def test_a_sweeps_recipe_is_the_shipped_configs_run_and_follows_the_length(tmp_p
     )
     file, recipe, short = read_sweep(tmp_path / "sweep.yml")
     assert file.runs[0].key == recipe.runs[0].key
-    assert (recipe.config.model.warmup_steps, short.config.model.warmup_steps) == (330, 55)
+    assert (recipe.config.model.warmup_steps, short.config.model.warmup_steps) == (420, 70)
 
 
 def test_revised_mad_has_the_same_settings_for_detectors_and_classifiers(composed):
@@ -103,7 +104,7 @@ def test_a_step_that_is_accumulated_keeps_its_schedule_and_rate(composed, method
     assert (config.train_dataloader.batch_size, config.optim_wrapper.accumulative_counts) == (images, batches)
     assert config.train_cfg.max_iters == 600 * batches
     assert config.optim_wrapper.optimizer.lr == 0.02 * 4 / 16
-    assert config.model.get("warmup_steps", 0) == (330 if method == "adapt" else 0)
+    assert config.model.get("warmup_steps", 0) == (420 if method == "adapt" else 0)
 
 
 @pytest.mark.parametrize(
@@ -117,3 +118,13 @@ def test_two_ranks_double_the_batch_and_raise_the_rate_unless_the_batch_is_given
     rate = rate or composed("source").optim_wrapper.optimizer.lr * 2**0.5  # AdamW's
     assert config.train_dataloader.batch_size == images
     assert config.optim_wrapper.optimizer.lr == pytest.approx(rate, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("trained", "trust", "ignores", "wanted"),
+    [(False, 0, False, False), (True, 0, False, True), (False, 0.7, False, True), (True, 0.7, True, False)],
+)
+def test_the_mosaic_is_for_labels_that_are_good_from_the_start(trained, trust, ignores, wanted):
+    detector = DetectorSpec(2, None, 0.8, 0.5, False, False, ignores)
+    recipe = adapt(detector, Domains(dict(type="A"), dict(type="B"), trust), Budget(100, 4, trained))
+    assert ("mosaic" in recipe.model) == wanted

@@ -1,4 +1,4 @@
-# Adapt without its mosaic: Generalize on a partly restyled source, then self-training for the last 30 %.
+# Adapt: Generalize on a partly restyled source, and self-training for the last 30 % of the run.
 _base_ = "../baselines/faster_rcnn_r18_source_pbc2bccd.py"
 
-model, custom_hooks, train_dataloader = __import__("mmdg").apply_recipe("adapt", _base_, pseudo_mosaic=False)
+model, custom_hooks, train_dataloader = __import__("mmdg").apply_recipe("adapt", _base_)

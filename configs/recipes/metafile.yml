@@ -5,9 +5,6 @@ Models:
 - Name: faster_rcnn_dinov2s_generalize_photo2graphic
   In Collection: Recipes
   Config: configs/recipes/faster_rcnn_dinov2s_generalize_photo2graphic.py
-- Name: faster_rcnn_r18_adapt-mosaic_pbc2bccd
-  In Collection: Recipes
-  Config: configs/recipes/faster_rcnn_r18_adapt-mosaic_pbc2bccd.py
 - Name: faster_rcnn_r18_adapt_pbc2bccd
   In Collection: Recipes
   Config: configs/recipes/faster_rcnn_r18_adapt_pbc2bccd.py

@@ -5,8 +5,8 @@ from dataclasses import replace
 from ..settings import Settings
 from .base import Branch, Budget, DetectorSpec, Domains, Recipe, register_recipe
 
-_WARMUP, _TRAINED_WARMUP = 0.55, 0.3  # a detector that starts from a checkpoint needs less
-_LATE = 0.7  # from then on, a teacher that started from ImageNet is worth learning from without mosaics
+_TRAINED_WARMUP = 0.3  # a detector that starts from a checkpoint needs less
+_LATE = 0.7  # from then on, a teacher that started from ImageNet is worth learning from
 _STRONG: Settings = dict(type="StrongView", haze_prob=0.5, blur_sigma=(0.1, 1.5), erasures=())
 _TRUSTED = 0.4  # a labeller's AP50 on the source
 
@@ -30,14 +30,17 @@ def generalize(detector: DetectorSpec, domains: Domains, budget: Budget, weak_vi
 
 
 @register_recipe(needs_target=True)
-def adapt(detector: DetectorSpec, domains: Domains, budget: Budget, pseudo_mosaic: bool = True) -> Recipe:
-    """A warm-up on a partly restyled source, then self-training on mosaics around the pseudo-labels.
+def adapt(
+    detector: DetectorSpec, domains: Domains, budget: Budget, pseudo_mosaic: bool | None = None
+) -> Recipe:
+    """Generalize on a partly restyled source, then self-training with labels fused from several scales.
 
-    Without ``pseudo_mosaic`` it is Generalize, followed by self-training on the images as they are. So it
-    is for a detector that can ignore unsure boxes itself.
+    ``pseudo_mosaic`` lays out the student's view around the pseudo-labels, and raises their threshold. By
+    default that is for runs whose labels are good from the start: a weak teacher would have too few left.
     """
-    pseudo_mosaic &= not detector.spares_ignored
-    warmup = budget.share(_TRAINED_WARMUP if budget.trained else _WARMUP if pseudo_mosaic else _LATE)
+    if pseudo_mosaic is None:  # a detector that ignores unsure boxes need not have them painted over
+        pseudo_mosaic = (budget.trained or domains.trust >= _TRUSTED) and not detector.spares_ignored
+    warmup = budget.share(_TRAINED_WARMUP if budget.trained else _LATE)
     model: dict[str, object] = dict(type="TeacherStudentDetector", target="target", warmup_steps=warmup)
     model |= _pseudo_labels(detector, pseudo_mosaic)
     restyle = dict(type="Restyle", prob=0.5, reference=domains.target)

@@ -81,7 +81,7 @@ def test_a_run_leaves_a_short_config_an_export_and_a_report(finished, home):
     assert finished.export.classes == CLASSES and finished.export.needs == ()
     assert finished.plan.check.trial.run_seconds > 0 and finished.plan.check.trial.sheet.parent == out
     text = (out / "config.py").read_text()
-    assert len(text.splitlines()) < 130 and "rpn_head" not in text
+    assert len(text.splitlines()) < 145 and "rpn_head" not in text
     scores = json.loads((out / "scores.json").read_text())
     assert scores["before"]["checkpoint"] == str(home / "my.pth")
     assert (scores["checkpoint"], list(scores["domains"])) == (str(finished.checkpoint), ["dusk"])

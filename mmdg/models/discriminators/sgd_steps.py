@@ -5,7 +5,7 @@ chance. A larger gradient would make clipping shrink the detector's, so it is ch
 steps: after clipping, loss scaling, accumulation and DDP's mean. Nothing is kept from step to step.
 """
 
-from functools import cache
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import torch
@@ -23,7 +23,7 @@ def normalise_sgd_steps(module: nn.Module, length: float) -> None:
     _LENGTHS[module] = length
 
 
-@cache
+@lru_cache(maxsize=1)
 def _watch_optimizers() -> None:
     """A model never sees its optimizer, so this is torch's hook for all of them."""
     register_optimizer_step_pre_hook(_normalise)
