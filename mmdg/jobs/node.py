@@ -26,7 +26,7 @@ import torch
 from mmengine import Config
 from mmengine.hooks import Hook
 from torch import distributed
-from torch.distributed.distributed_c10d import _abort_process_group
+from torch.distributed import distributed_c10d
 
 from ..config import import_modules, other_imports
 from ..errors import MmdgError, OutOfRoom, one_line
@@ -84,7 +84,8 @@ class Node:
             finally:
                 ended.set()
                 if distributed.is_initialized():  # destroying it would wait for the pending collectives
-                    _abort_process_group()
+                    # The torch beside a compiled mmcv cannot abort.
+                    getattr(distributed_c10d, "_abort_process_group", distributed.destroy_process_group)()
             watcher.join()
         if self._failure:
             raise self._failure
